@@ -80,7 +80,7 @@ class BatchAgent:
     # random numbers (`noise`), and use a generator of its own.
     one_by_one = False
     needs_history = False  # whether it calls `Turns.moves_so_far`
-    had_no_opponent = False  # whether it is a Stable-Baselines3 model that was trained with `opponent=None`
+    trained_without_opponent = False  # whether it is a Stable-Baselines3 model that was trained with `opponent=None`
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls) and isinstance(cls.name, str):

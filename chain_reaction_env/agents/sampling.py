@@ -68,7 +68,7 @@ class EpsilonGreedy(PerGameAgent):
         self.has_memory = agent.has_memory
         self.one_by_one = agent.one_by_one
         self.needs_history = agent.needs_history
-        self.had_no_opponent = agent.had_no_opponent
+        self.trained_without_opponent = agent.trained_without_opponent
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
         explores, cells = self._random_moves(positions, noise)

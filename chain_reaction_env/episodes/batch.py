@@ -66,7 +66,7 @@ class Batch(GameRunner):
     def __init__(
         self,
         games: int | None,
-        restart_closed: bool = False,
+        next_step_autoreset: bool = False,
         /,
         *,
         rules: RulesLike = "paper-5x5",
@@ -92,8 +92,8 @@ class Batch(GameRunner):
         If `games` is None, there is one game, and its observations and masks have no batch axis. Every step then reuses
         the same array for its signals.
 
-        An episode is "closed" once a step has reported its end. If `restart_closed` is true, the next step then starts
-        a new episode.
+        An episode is "closed" once a step has reported its end. If `next_step_autoreset` is true, the next step then
+        starts a new episode.
         """
         rules = rules_from(rules, variant=variant, rows=rows, cols=cols, players=players, surplus=surplus)
         self.interface = Interface(rules, kind_name(observation, rules), both_sides=opponent is None)
@@ -106,7 +106,7 @@ class Batch(GameRunner):
         # here so that `__deepcopy__` can avoid copying its networks.
         self._first_opponent = opponent
         self.shaping = shaping_for(shaping, shaping_scale, shaping_discount)
-        settings = pack_settings(self.interface, seat, illegal_move, max_episode_steps, restart_closed)
+        settings = pack_settings(self.interface, seat, illegal_move, max_episode_steps, next_step_autoreset)
         self._settings = settings
         lineup = np.zeros(0, kernels.LINEUP)  # empty until `set_opponent` is called below
         self.generators = generators.unseeded(slots)
@@ -136,7 +136,7 @@ class Batch(GameRunner):
         self._edges = [slots * share // self._shares for share in range(self._shares + 1)]
         on_illegal_move = settings["illegal_move"][0]  # `settings` is an array of one record
         # Whether `step` accepts illegal moves, and also accepts actions for episodes that have ended
-        self._accepts_bad_moves = restart_closed and on_illegal_move != kernels.RAISE
+        self._accepts_bad_moves = next_step_autoreset and on_illegal_move != kernels.RAISE
         self._forfeit_watch = ForfeitWatch() if on_illegal_move == kernels.LOSE else None
         # Whether the next step is sure to accept any cell of the board as an action. This can be true only if
         # `_accepts_bad_moves` is true and no game is waiting for its opponent.

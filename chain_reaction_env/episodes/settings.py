@@ -24,9 +24,12 @@ def check_game_count(games: int, interface: Interface) -> int:
 
 
 def pack_settings(
-    interface: Interface, seat: object, illegal_move: str, max_steps: int | None, restart_closed: bool
+    interface: Interface, seat: object, illegal_move: str, max_steps: int | None, next_step_autoreset: bool
 ) -> np.ndarray:
-    """Check the settings of the episodes, and pack them into the one-element array that the kernels take."""
+    """Check the settings of the episodes, and pack them into the one-element array that the kernels take.
+
+    With `next_step_autoreset`, the step after the end of an episode starts a new episode instead of being refused.
+    """
     seat = one_of("seat", seat, ("random", *range(interface.rules.players)))
     illegal_move_code = _ILLEGAL_MOVES[one_of("illegal_move", illegal_move, _ILLEGAL_MOVES)]
     # As in `gym.make`, -1 means no limit.
@@ -38,6 +41,6 @@ def pack_settings(
     fitted = is_registered_size and not KINDS[interface.observation].features
     view = view_of(interface.observation, interface.rules, fitted)
     seat_code = kernels.ANY_SEAT if seat == "random" else seat
-    values = limit, seat_code, illegal_move_code, restart_closed  # in the order of `kernels.SETTINGS`
+    values = limit, seat_code, illegal_move_code, next_step_autoreset  # in the order of `kernels.SETTINGS`
     record = (*values, *view[0].item())  # `values`, followed by the fields of the view
     return np.array([record], np.dtype(kernels.SETTINGS + view.dtype.descr, align=True))

@@ -42,7 +42,7 @@ SETTINGS = [
     ("max_steps", "i4"),
     ("seat", "i1"),  # the learner's seat, or ANY_SEAT
     ("illegal_move", "i1"),  # RAISE, LOSE or REPLACE
-    ("restart_closed", "?"),  # whether a step on a closed episode starts a new episode
+    ("next_step_autoreset", "?"),  # whether a step on a closed episode starts a new episode
 ]
 # The lineup is the table of all opponents. A game draws its opponent from its pool, which is a slice of that table.
 # Each episode has a random 32-bit number, `game.lot`, and gets the first opponent in the pool with `lot < limit`.
@@ -122,7 +122,7 @@ def _begin(
 def _refusal(grid: Grid, settings: Row, bitboard: Row, game: Row, action: int) -> int:
     """The reason to refuse `action` in this game, or 0 if there is none."""
     if game.closed:
-        return 0 if settings.restart_closed else NEEDS_RESET
+        return 0 if settings.next_step_autoreset else NEEDS_RESET
     if game.status == WAITING:  # the opponent failed or was interrupted
         return NEEDS_RESET
     if not 0 <= action < grid.cells:
@@ -179,7 +179,7 @@ def _any_refused(grid: Grid, settings: Row, bitboards: np.ndarray, games: np.nda
             # A negative action becomes huge when it is unsigned, so one comparison checks both ends of the range.
             outside = np.uint64(actions[slot]) >= np.uint64(grid.cells)
             # For two bools, `a > b` means `a and not b`.
-            refused |= outside | (game.status == WAITING) | (game.closed > settings.restart_closed)
+            refused |= outside | (game.status == WAITING) | (game.closed > settings.next_step_autoreset)
         if not refused:
             return False
     refused = False

@@ -143,9 +143,9 @@ class BotAgent(DeclaringAgent):
     def _line_to(self, position: State, previous: _Line | None, moves: Sequence[int] | None) -> _Line:
         """Return a history that leads to `position`, or start a new history there if none is known.
 
-        In a match, `moves` holds the game's moves from the empty board. If `moves` is None, the history is guessed:
-        either the game has gone on from its `previous` line, or a new game has begun on the empty board. Both lines
-        are tried as they are, and then with `position.last_move` added.
+        In a match, `moves` holds the game's moves from the empty board. If `moves` is None, the history is guessed
+        from two candidates: the `previous` line of this game, and the empty line of a game that has just begun. Each
+        candidate is tried as it is, and then with `position.last_move` added.
         """
         empty = State.initial(position.rules)
         if moves is not None:

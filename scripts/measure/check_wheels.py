@@ -33,7 +33,7 @@ for python in "3.11", "3.13":
             "uv", "pip", "compile", "--quiet", "--no-header", "--no-annotate", *target, PROJECT
         ).split()
         with tempfile.TemporaryDirectory() as folder:
-            wheels = "--only-binary=:all:", "--python-version", python, *(f"--platform={tag}" for tag in tags)
-            run_module("pip", "download", "--quiet", "--no-deps", "--dest", folder, *wheels, *requirements)
+            options = "--only-binary=:all:", "--python-version", python, *(f"--platform={tag}" for tag in tags)
+            run_module("pip", "download", "--quiet", "--no-deps", "--dest", folder, *options, *requirements)
         numba_and_numpy = [requirement for requirement in requirements if requirement.startswith(("numba", "numpy"))]
         print(f"Python {python} on {platform}: {len(requirements)} wheels,", *numba_and_numpy)

@@ -28,18 +28,18 @@ def _note_on_defaults(by_algo: dict[str, dataclasses.Field[Any]], is_for_all: bo
 
     The result has a form such as " Default: 3." or " For ppo, klent: 3. For value: 5."
     """
-    algos_with_default: dict[Any, list[str]] = defaultdict(list)
+    algos_by_default_value: dict[Any, list[str]] = defaultdict(list)
     for algo, field in by_algo.items():
         # Some settings have a different default for each kind of observation.
         by_observation = field.metadata.get("defaults", {})
         listed = ", ".join(f"{value} on {kind}" for kind, value in by_observation.items() if value is not None)
         default = listed or field.default
-        algos_with_default[default].append(algo)
-    if is_for_all and len(algos_with_default) == 1:
-        [default] = algos_with_default
+        algos_by_default_value[default].append(algo)
+    if is_for_all and len(algos_by_default_value) == 1:
+        [default] = algos_by_default_value.keys()
         return "" if default is None else f" Default: {default}."
     note = ""
-    for default, algos in algos_with_default.items():
+    for default, algos in algos_by_default_value.items():
         note += f" For {', '.join(algos)}"
         note += "." if default is None else f": {default}."
     return note
@@ -158,7 +158,7 @@ def _run(
     if "elo" in latest:
         against = yardstick(run.trainer.rules)  # the opponent that the curve is measured against
         scale = elo_name(run.trainer.rules)
-        lines.append(f"In practice games: {scale} {latest['elo']:+.0f}, and {latest['score']:.0%} against {against}.")
+        lines.append(f"Last measurement: {scale} {latest['elo']:+.0f}, and {latest['score']:.0%} against {against}.")
         if "empty_score" in latest:
             lines.append(f"From the empty board: {latest['empty_score']:.0%}.")
     # A scorecard needs built-in agents of known Elo, and `has_ladder` says whether these rules have them.

@@ -287,7 +287,7 @@ class PPOSettings(NetworkSettings):
 
         networks_given = []  # the networks whose size was given
         for network in NETWORKS.values():
-            if any(getattr(self, name) is not None for name in network.size):
+            if any(getattr(self, name) is not None for name in network.size_arguments):
                 networks_given.append(network)
         if self.observation:
             wanted = self.observation
@@ -300,8 +300,8 @@ class PPOSettings(NetworkSettings):
         kind = one_of("observation", wanted, known)
         for network in networks_given:
             if kind not in network.observations:
-                wrong_settings = " and ".join(map(argument, network.size))
-                right_settings = " and ".join(map(argument, network_for(kind).size))
+                wrong_settings = " and ".join(map(argument, network.size_arguments))
+                right_settings = " and ".join(map(argument, network_for(kind).size_arguments))
                 raise ValueError(
                     f"{wrong_settings} size the network for {network.observations[0]}: for {kind}, use {right_settings}"
                 )

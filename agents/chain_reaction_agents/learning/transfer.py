@@ -36,7 +36,7 @@ def starting_agent(settings: Settings, given: dict[str, Any]) -> tuple[BatchAgen
     # `required_settings` holds the settings that the agent's weights dictate.
     if isinstance(agent, NetworkAgent):
         required_settings: dict[str, Any] = {
-            name: agent.network.architecture[name] for name in NETWORKS[agent.kind].size
+            name: agent.network.architecture[name] for name in NETWORKS[agent.kind].size_arguments
         }
         if isinstance(settings, PPOSettings):
             required_settings["observation"] = agent.observation

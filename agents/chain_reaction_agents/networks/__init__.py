@@ -13,7 +13,7 @@ class Network(NamedTuple):
     folder: str
     classes: dict[str, str]  # the name of the class in each of the three files
     observations: tuple[str, ...]  # the kinds of observation that it can take, with the usual kind first
-    size: tuple[str, ...]  # the arguments that set its size, which are also settings of a training run
+    size_arguments: tuple[str, ...]  # the arguments that set its size, which are also settings of a training run
 
     def load(self, file: str) -> Any:
         """Import and return the class in `file`, which is "module", "compiled" or "policy".
@@ -33,13 +33,13 @@ NETWORKS = {
         folder="board",
         classes={"module": "BoardNetwork", "compiled": "CompiledBoardNetwork", "policy": "BoardPolicy"},
         observations=("planes",),
-        size=("channels", "blocks"),
+        size_arguments=("channels", "blocks"),
     ),
     "moves": Network(
         folder="move",
         classes={"module": "MoveNetwork", "compiled": "CompiledMoveNetwork", "policy": "MovePolicy"},
         observations=("features-v2", "features"),
-        size=("width", "layers"),
+        size_arguments=("width", "layers"),
     ),
 }
 

@@ -359,9 +359,9 @@ def measure_on_one_core(minimax_two_threads: float, large_batch: list[float]) ->
     ratios = {
         "Speed of one game, relative to CartPole": f"{single_steps / cartpole_single:.2f}x",
         "Speed of 1,024 games, relative to pgx's Connect Four": f"{plies / pgx_plies:.1f}x",
-        "Speed in JAX, relative to pgx's Connect Four: on 5x5, with balanced starts, and on classic 9x6": ", ".join(
-            f"{rate / pgx_plies:.2f}x" for rate in (jax_plies, pgx_rate(ID, start="balanced"), pgx_rate(CLASSIC))
-        ),
+        "Speed in JAX on 5x5, relative to pgx's Connect Four": f"{jax_plies / pgx_plies:.2f}x",
+        "The same with balanced starts": f"{pgx_rate(ID, start='balanced') / pgx_plies:.2f}x",
+        "The same on classic 9x6, from the empty board": f"{pgx_rate(CLASSIC) / pgx_plies:.2f}x",
         **gymnax_rows(jax_plies),
         "Speed of 1,024 games, relative to 1,024 CartPoles": f"{steps / cartpole_batch:.2f}x",
         'The previous row, with `observation="board"`': f"{board_steps / cartpole_batch:.2f}x",

@@ -167,7 +167,7 @@ def match_rows() -> dict[str, str]:
         ),
         "Time of a 1,000-game match at depth 5, relative to its agents' thinking time": f"{match_overhead():.2f}x",
         "Time for a move by a two-layer MLP: the overhead of `PolicyAgent`, and the MLP itself": policy_overhead(),
-        'Time of `place("ppo")`, relative to a 1,000-game match': f"{placement_time():.2f}x",
+        "Time to give `ppo` an Elo rating with `place`, relative to a 1,000-game match": f"{placement_time():.2f}x",
         "Time of a match with a network in a `.py` file, relative to the plain network": f"{file_overhead():.2f}x",
         "The referee's overhead for a move": duration(referee_overhead()),
         "Score of `search` against depth-7 Orb in equal time": search_at_equal_time(),

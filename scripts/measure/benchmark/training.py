@@ -93,14 +93,16 @@ def training_on_threads() -> dict[str, str]:
     """Return the rows that compare training on one thread and on two. The machine must have two cores."""
     rates = []
     speed_ups = []
-    scores = []
+    one_core_scores = []
+    two_core_scores = []
     for rules, steps, depth in ("paper-5x5", 600_000, 5), ("classic-9x6", 300_000, 3):
         opponent = f"minimax:depth={depth},heuristic=orb"
         rate, score = three_runs(rules, steps, 1, opponent)
         two_thread_rate, two_thread_score = three_runs(rules, steps, 2, opponent)
         rates.append(f"{rate:,.0f}")
         speed_ups.append(f"{two_thread_rate / rate:.2f}x")
-        scores.append(f"{score:.1%} and {two_thread_score:.1%}")
+        one_core_scores.append(f"{score:.1%}")
+        two_core_scores.append(f"{two_thread_score:.1%}")
     budgets = {
         "ladder": 300_000,
         "ppo": 60_000,
@@ -118,7 +120,8 @@ def training_on_threads() -> dict[str, str]:
     return {
         "Steps a second of `train` on one core: 5x5, classic 9x6": ", ".join(rates),
         "Speed-up from a second core: 5x5, classic 9x6": ", ".join(speed_ups),
-        "Scores after training on one core and on two: 5x5, classic 9x6": ", ".join(scores),
+        "Score after training on one core: 5x5, classic 9x6": ", ".join(one_core_scores),
+        "Score after training on two cores: 5x5, classic 9x6": ", ".join(two_core_scores),
         "Time on two threads relative to one, while another program keeps a core busy": ", ".join(slowdowns),
     }
 

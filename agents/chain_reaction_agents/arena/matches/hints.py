@@ -43,10 +43,12 @@ def on_speed(one_game_at_a_time: bool) -> Rows:
         )
 
 
-def on_training(rules: Rules, opponent: str, score: float, observation: str | None, had_no_opponent: bool) -> Rows:
+def on_training(
+    rules: Rules, opponent: str, score: float, observation: str | None, trained_without_opponent: bool
+) -> Rows:
     """Name a common mistake in training, if the score is low and the agent may have been trained in that way."""
     poor_score = _POOR_AGAINST_RANDOM if opponent == "random" else _POOR
-    if had_no_opponent and score < poor_score:
+    if trained_without_opponent and score < poor_score:
         yield (
             "Hint",
             "it was trained with opponent=None. Unless `learn` is given callback=BothSidesCallback(), "

@@ -83,7 +83,7 @@ class MatchResult(Report):
         logs: The files that hold what each `.py` agent printed in its own process.
         observation: The kind of observation that the first agent saw, if it is a policy.
         weights: For each agent, the name of the shipped network weights that it used, or None.
-        had_no_opponent: Whether the first agent is a model that was trained with `opponent=None`.
+        trained_without_opponent: Whether the first agent is a model that was trained with `opponent=None`.
         one_game_at_a_time: Whether the first agent was asked about one game at a time, because it has a `reset()`
             method.
         package_version: The release that played the match.
@@ -106,7 +106,7 @@ class MatchResult(Report):
     logs: Sequence[Path] = ()
     observation: str | None = None
     weights: tuple[str | None, str | None] = (None, None)
-    had_no_opponent: bool = False
+    trained_without_opponent: bool = False
     one_game_at_a_time: bool = False
     package_version: str = __version__
 
@@ -278,7 +278,9 @@ class MatchResult(Report):
         _, empty_upper = self.empty_interval
         yield from hints.on_the_empty_board(self.score, self.empty_score, empty_upper, self.observation)
         yield from hints.on_speed(self.one_game_at_a_time)
-        yield from hints.on_training(self.rules, self.agents[1], self.score, self.observation, self.had_no_opponent)
+        yield from hints.on_training(
+            self.rules, self.agents[1], self.score, self.observation, self.trained_without_opponent
+        )
 
     def _summary(self) -> Iterator[tuple[str, str]]:
         yield "Score", _with_interval(self.score, self.interval)

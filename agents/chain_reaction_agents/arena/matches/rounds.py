@@ -26,7 +26,7 @@ from ..referee.entrants import Entrant
 from ..referee.isolated import Isolated
 from .answers import answers
 
-REPORT_EVERY = 100  # how many games `play_round` yields at a time
+PIECE_SIZE = 100  # a round is split into pieces of this many games, and its results are reported piece by piece
 OnFinish = Callable[[list[Game]], None]
 _RESULTS = {WON: "won", FORFEITED: "forfeited", TRUNCATED: "truncated"}
 
@@ -71,12 +71,12 @@ class Round(NamedTuple):
     def split(self, largest_size: int) -> list["Round"]:
         """Split the round into smaller rounds, called pieces.
 
-        A piece normally has REPORT_EVERY games. It has `largest_size` games if an agent is quicker on large batches and
+        A piece normally has PIECE_SIZE games. It has `largest_size` games if an agent is quicker on large batches and
         neither agent has its own random generator.
         """
         wants_large_batches = self.games_at_once > SMALL_BATCH
         has_own_generator = any(entrant.has_own_generator for entrant in self.entrants)
-        size = largest_size if wants_large_batches and not has_own_generator else REPORT_EVERY
+        size = largest_size if wants_large_batches and not has_own_generator else PIECE_SIZE
         return [self._replace(fixtures=self.fixtures[i : i + size]) for i in range(0, len(self.fixtures), size)]
 
     def unplayed_game(self, fixture: Fixture) -> Game:
@@ -128,14 +128,14 @@ class Played(NamedTuple):
 
 
 def play_round(round_: Round, threads: int, on_finish: OnFinish | None) -> Iterator[Played]:
-    """Yield the round's games in order, REPORT_EVERY at a time.
+    """Yield the round's games in order, PIECE_SIZE at a time.
 
     After a failure, yield the remaining finished games together with the error.
     """
     finished: dict[int, Game] = {}
     indices = range(len(round_.fixtures))
     # The groups of games that are still to be yielded, such as [range(0, 100), range(100, 200)].
-    due = [indices[first : first + REPORT_EVERY] for first in indices[::REPORT_EVERY]]
+    due = [indices[first : first + PIECE_SIZE] for first in indices[::PIECE_SIZE]]
     with contextlib.ExitStack() as locks:
         # A `.py` agent's process serves one round at a time, so this round locks it. Every round takes the locks in the
         # same order, so that two rounds cannot deadlock.

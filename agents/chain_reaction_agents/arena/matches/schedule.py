@@ -26,7 +26,7 @@ from ..referee.entrants import Entrant
 from .exposure import exposure
 from .openings import book_for
 from .result import EMPTY, MatchResult
-from .rounds import REPORT_EVERY, Fixture, Round
+from .rounds import PIECE_SIZE, Fixture, Round
 from .scorebook import Scorebook
 from .workers import Workers
 
@@ -134,7 +134,8 @@ class Conditions:
             met=share_reached_in_training,
             observation=agent.observes(),
             weights=(agent.shipped_weights(self.rules), entrants[1].agent.shipped_weights(self.rules)),
-            had_no_opponent=agent.had_no_opponent,
+            trained_without_opponent=agent.trained_without_opponent,
+            # This triggers a hint on speed, which applies only to policies. They are the agents with an observation.
             one_game_at_a_time=agent.games_at_once == 1 and agent.observes() is not None,
         )
 
@@ -251,14 +252,15 @@ class Schedule(contextlib.ExitStack):
     def _remaining_rounds(self, round_: Round) -> list[Round]:
         """The games of the round that remain to be played, as smaller rounds.
 
-        An agent with its own random generator is seeded once for each piece of REPORT_EVERY games. Its moves depend on
-        the piece's other games, so with such an agent an incomplete piece is played again in full.
+        A round is played in pieces of PIECE_SIZE games. An agent with its own random generator is seeded once for each
+        piece. Its moves in one game then depend on the piece's other games, so with such an agent an incomplete piece
+        is played again in full.
         """
         if not len(self.scorebook):
             return [round_]
         has_own_generator = any(entrant.has_own_generator for entrant in round_.entrants)
         if has_own_generator:
-            return [piece for piece in round_.split(REPORT_EVERY) if not all(self.scorebook.look_up(piece))]
+            return [piece for piece in round_.split(PIECE_SIZE) if not all(self.scorebook.look_up(piece))]
         games = self.scorebook.look_up(round_)
         unplayed = [fixture for fixture, game in zip(round_.fixtures, games, strict=True) if not game]
         return [round_._replace(fixtures=unplayed)] if unplayed else []

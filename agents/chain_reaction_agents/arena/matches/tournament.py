@@ -24,7 +24,7 @@ from ..records import claim_record
 from ..referee.entrants import MEGABYTES, Entrant, Referee
 from ..referee.isolated import Isolated
 from .result import MatchResult
-from .rounds import REPORT_EVERY, Round
+from .rounds import PIECE_SIZE, Round
 from .schedule import MAX_GAMES, Conditions, PlayOptions, Schedule
 from .standings import Standings
 
@@ -157,7 +157,7 @@ def _order_for_parallel_play(rounds: Sequence[Round]) -> list[Round]:
         for entrant in round_.entrants:
             numbers.setdefault(entrant.name, len(numbers))
         # A round is split only if several threads may play it at once.
-        pieces += round_.split(REPORT_EVERY) if round_.allows_threads else [round_]
+        pieces += round_.split(PIECE_SIZE) if round_.allows_threads else [round_]
 
     def order(piece: Round) -> tuple[bool, int, int]:
         # A heat is a group of pairings that can all play at once. With n entrants, the pairing (i, j) is in heat

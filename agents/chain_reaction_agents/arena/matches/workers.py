@@ -14,9 +14,9 @@ from chain_reaction_env.plumbing.checks import require_extra, whole
 from chain_reaction_env.plumbing.threads import MAX_THREADS, cores, thread_map
 
 from ..referee.entrants import Entrant
-from .rounds import REPORT_EVERY, OnFinish, Played, Round, play_round
+from .rounds import PIECE_SIZE, OnFinish, Played, Round, play_round
 
-_LARGEST_PIECE = 50 * REPORT_EVERY  # the most games in one piece
+_LARGEST_PIECE = 50 * PIECE_SIZE  # the most games in one piece
 
 
 class Workers(contextlib.ExitStack):
@@ -58,10 +58,10 @@ class Workers(contextlib.ExitStack):
     def _play_on_cluster(self, rounds: Sequence[Round]) -> Generator[Played]:
         dask = self._dask
         # Some agents prefer large pieces, but every worker must be kept busy. So aim for two pieces for each thread:
-        # games / (2 * threads) games in a piece, rounded down to a multiple of REPORT_EVERY.
+        # games / (2 * threads) games in a piece, rounded down to a multiple of PIECE_SIZE.
         games = sum(len(round_.fixtures) for round_ in rounds)
-        ideal_size = (games // (2 * max(1, dask.threads) * REPORT_EVERY)) * REPORT_EVERY
-        size = min(max(ideal_size, REPORT_EVERY), _LARGEST_PIECE)
+        ideal_size = (games // (2 * max(1, dask.threads) * PIECE_SIZE)) * PIECE_SIZE
+        size = min(max(ideal_size, PIECE_SIZE), _LARGEST_PIECE)
         pieces = [piece for round_ in rounds for piece in round_.split(size)]
         # Each entrant is sent to the cluster once, however many pieces it plays in.
         entrants = {id(entrant): entrant for piece in pieces for entrant in piece.entrants}

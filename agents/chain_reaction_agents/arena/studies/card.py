@@ -2,8 +2,6 @@
 
 A card describes one agent, or several agents that were trained alike with different random seeds. "A seed" is short for
 one of those agents. Cell and Orb are the paper's two minimax agents. The book is the shipped list of balanced openings.
-
-Some of a match's figures are pairs: `forfeits[0]` is for the card's agent, and `forfeits[1]` is for its opponent.
 """
 
 import functools
@@ -79,7 +77,7 @@ class Scorecard(Report):
     @property
     def forfeits(self) -> int:
         """How many games the card's agents lost by a crash or an illegal move."""
-        return sum(match.forfeits[0] for match in self._all_matches)
+        return sum(match.forfeits[0] for match in self._all_matches)  # index 1 would be the opponent's forfeits
 
     @property
     def seconds_per_move(self) -> float:

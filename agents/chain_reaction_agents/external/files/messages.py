@@ -20,7 +20,7 @@ from chain_reaction_env.game.positions import Positions
 from chain_reaction_env.game.rules import Rules
 
 # These attributes of the real agent are copied to its proxy, the `FileAgent` in the caller's process.
-TRAITS = "name", "games_at_once", "has_memory", "one_by_one", "needs_history", "had_no_opponent"
+TRAITS = "name", "games_at_once", "has_memory", "one_by_one", "needs_history", "trained_without_opponent"
 _PACKAGES = Path(__file__).parents[2], Path(chain_reaction_env.__file__).parent
 # A traceback frame is ours, and not the user's, if its file name starts with one of these. "<frozen " marks the modules
 # that are built into Python, such as the one that imports the user's file.

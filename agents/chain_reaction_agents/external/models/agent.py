@@ -72,8 +72,8 @@ class ModelAgent(PerGameAgent, PolicyAgent):
             self.by_rules = {stated_rules: self._preprocessing(stated_rules)}
         has_lstm = hasattr(self.policy, "lstm_actor")
         self.has_memory = has_lstm or any(way.stack().has_memory for way in self.by_rules.values())
-        self.had_no_opponent = any(way.interface.both_sides for way in self.by_rules.values())
-        if self.has_memory and self.had_no_opponent:
+        self.trained_without_opponent = any(way.interface.both_sides for way in self.by_rules.values())
+        if self.has_memory and self.trained_without_opponent:
             raise ValueError(
                 "the model has memory and was trained with opponent=None, so it saw both players' turns: "
                 "pass an object with reset() and select_move(state) that shows the model all those turns"

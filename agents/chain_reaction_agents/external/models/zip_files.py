@@ -46,7 +46,7 @@ _OF_NO_USE_IN_PLAY = {":type:", ":serialized:", "optimizer_class", "optimizer_kw
 # The policy arguments that are plain values, and so can be read from the model's JSON
 _PLAIN = {"net_arch", "normalize_images", "share_features_extractor", "n_quantiles"}
 _PLAIN |= {"lstm_hidden_size", "n_lstm_layers", "shared_lstm", "enable_critic_lstm"}
-_PLAIN |= {name for network in NETWORKS.values() for name in network.size}
+_PLAIN |= {name for network in NETWORKS.values() for name in network.size_arguments}
 
 
 def load_zip(
@@ -113,7 +113,8 @@ def _scan_pickle(saved: dict[str, Any]) -> list[Any]:
 def _read_bounds(box: dict[str, Any], shape: tuple[int, ...], dtype: np.dtype) -> list[np.ndarray]:
     """The `low` and `high` arrays of a pickled `Box`.
 
-    `box` is the space's entry in the model's JSON. Its pickle holds four arrays, and its keys name them in that order.
+    `box` is the space's entry in the model's JSON. The pickle holds four unnamed arrays. Their names are among the
+    keys of `box`, which lists them in the same order as the pickle.
     """
     names = [name for name in box if name in ("low", "high", "bounded_below", "bounded_above")]
     entries = math.prod(shape)
