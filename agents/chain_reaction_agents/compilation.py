@@ -33,9 +33,9 @@ def compile_for(rules: RulesLike = "paper-5x5", *, progress: bool = False) -> No
     """
     rules = as_rules(rules)
     parts: dict[str, Callable[[Rules], None]] = {
-        "the environments": _environments,
-        "the agents": _agents,
-        "the trainers": _trainers,
+        "the environments": _compile_environments,
+        "the agents": _compile_agents,
+        "the trainers": _compile_trainers,
     }
     with progress_bar(progress) as show:
         for done, (name, compile_part) in enumerate(parts.items()):
@@ -43,7 +43,7 @@ def compile_for(rules: RulesLike = "paper-5x5", *, progress: bool = False) -> No
             compile_part(rules)
 
 
-def _environments(rules: Rules) -> None:
+def _compile_environments(rules: Rules) -> None:
     """Compile the single and vector environments, by taking one step with each kind of observation."""
     any_id = next(iter(IDS))  # any id will do, since the `rules` argument replaces its rules
     kinds = list(KINDS) if rules.players == 2 else ["planes"]
@@ -59,7 +59,7 @@ def _environments(rules: Rules) -> None:
         State.initial(rules).observation(kind=kind)
 
 
-def _agents(rules: Rules) -> None:
+def _compile_agents(rules: Rules) -> None:
     """Compile each built-in agent that can play these rules, by playing a very short match."""
     state = State.from_moves(rules, [0])
     state.waves(state.legal_moves()[0])  # compiles the code that lists a move's waves of explosions
@@ -72,7 +72,7 @@ def _agents(rules: Rules) -> None:
         evaluate(agent, "random:", games=1, rules=rules, empty_games=0, max_moves=2, threads=1)
 
 
-def _trainers(rules: Rules) -> None:
+def _compile_trainers(rules: Rules) -> None:
     """Compile the trainers, by running each with a budget of one step."""
     algos = []
     if rules.players == 2:

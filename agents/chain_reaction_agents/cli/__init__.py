@@ -62,7 +62,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     shows_traceback = _TRACEBACK in sys.argv
     # Typer would accept --traceback only before the command's name. It may come anywhere, so it is removed here.
-    # sys.argv itself is edited, because on Windows Typer expands a * only in arguments that it reads from sys.argv.
+    # The other arguments stay in sys.argv. If they were passed to `app`, wildcards would not be expanded on Windows.
     sys.argv[:] = [word for word in sys.argv if word != _TRACEBACK]
     if not shows_traceback:
         warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"

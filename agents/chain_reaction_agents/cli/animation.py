@@ -45,12 +45,7 @@ def save_gif(game: Game, path: FilePath, overwrite: bool = False) -> None:
     count = len(all_frames)
     if count > MAX_FRAMES:
         raise ValueError(f"this game takes {count:,} pictures, and a GIF may have {MAX_FRAMES:,}: choose another")
-    # All frames share one palette, since otherwise the colours would flicker. It is taken from two pictures of a
-    # made-up board, which together show every colour. The board has one row for each player, with 0 to 4 orbs along
-    # the row, and cell 0 is marked as the last move. No cell explodes in the first picture, and all do in the second.
-    owners, orbs = np.indices((game.rules.players, 5))
-    samples = [render.picture(orbs, owners, last_move=0, exploding=cells) for cells in ((), range(orbs.size))]
-    palette = Image.fromarray(np.hstack(samples)).quantize(colors=255, method=Image.Quantize.MAXCOVERAGE)
+    palette = _palette(game.rules.players)  # all frames share it, since otherwise the colours would flicker
     rgb_images = (Image.fromarray(render.picture(*frame)) for frame in all_frames)
     images = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in rgb_images)
     durations = [_WAVE_MS if frame.exploding else _MOVE_MS for frame in all_frames[:-1]] + [_END_MS]
@@ -60,3 +55,12 @@ def save_gif(game: Game, path: FilePath, overwrite: bool = False) -> None:
         data, "GIF", save_all=True, append_images=images, duration=durations, loop=0, comment=marks.GIF_SIGNATURE
     )
     write_file(path, marks.GIF, data.getvalue(), overwrite)
+
+
+def _palette(players: int) -> Image.Image:
+    """A palette taken from two pictures of a made-up board, which together show every colour."""
+    # The board has one row for each player, with 0 to 4 orbs along the row.
+    owners, orbs = np.indices((players, 5))
+    calm = render.picture(orbs, owners, last_move=0, exploding=())
+    exploding = render.picture(orbs, owners, last_move=0, exploding=range(orbs.size))
+    return Image.fromarray(np.hstack([calm, exploding])).quantize(colors=255, method=Image.Quantize.MAXCOVERAGE)

@@ -73,16 +73,16 @@ def _review(games: list[Any], number: int | None, agent: str | None, as_json: bo
     if len(games) == 1:
         number = 1
     if number is None:
-        found = review(games, agent, progress=True)
-        return show(found, found.to_dict(), as_json)
-    found = review(games[number - 1], agent)
-    data = found.to_dict()
+        report = review(games, agent, progress=True)
+        return show(report, report.to_dict(), as_json)
+    report = review(games[number - 1], agent)
+    data = report.to_dict()
     # `review` was given one game, and so numbered it 1. Restore the game's number in the file.
     for finding in data["mistakes"] + data["unblamed"]:  # "unblamed" lists the losses in which no move is to blame
         finding["game"] = number
-    if not found.explained:  # the agent did not lose this game, or lost it by forfeit
-        return show(found, data, as_json)
-    loss = found.explained[0]  # the only one, since one game was reviewed
+    if not report.explained:  # the agent did not lose this game, or lost it by forfeit
+        return show(report, data, as_json)
+    loss = report.explained[0]  # the only one, since one game was reviewed
     mistake = loss.mistake or loss.worst  # the move that lost the game, or else the costliest move
     text = f"{mistake.state}\n{printable(loss)}" if mistake else printable(loss)
     show(text, data, as_json)

@@ -51,7 +51,7 @@ def _add_setting_flags(*algorithms: str) -> Callable[[Callable[..., None]], Call
     Typer makes a flag for each parameter in a function's signature. So the decorator edits the signature, and replaces
     `**settings` with one named parameter for each setting.
     """
-    fields: dict[str, dict[str, dataclasses.Field[Any]]] = defaultdict(dict)
+    fields: dict[str, dict[str, dataclasses.Field[Any]]] = defaultdict(dict)  # {setting's name: {algorithm: field}}
     for algo in algorithms:
         for field in dataclasses.fields(ALGORITHMS[algo]):
             fields[field.name][algo] = field
@@ -66,10 +66,10 @@ def _add_setting_flags(*algorithms: str) -> Callable[[Callable[..., None]], Call
         return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        *own, _ = inspect.signature(command).parameters.values()  # the last parameter is **settings
-        everything = [*own, *(parameter(name, by_algo) for name, by_algo in fields.items())]
-        command.__signature__ = inspect.Signature(everything)  # type: ignore[attr-defined]
-        command.__annotations__ = {flag.name: flag.annotation for flag in everything}
+        *own_flags, _ = inspect.signature(command).parameters.values()  # the last parameter is **settings
+        flags = own_flags + [parameter(name, by_algo) for name, by_algo in fields.items()]
+        command.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
+        command.__annotations__ = {flag.name: flag.annotation for flag in flags}
         return command
 
     return decorate

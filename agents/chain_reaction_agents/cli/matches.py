@@ -86,14 +86,15 @@ def evaluate(
 
     claim_outputs(context, overwrite, (record, RECORD.mark), (csv, marks.GAMES_CSV))
     if ladder or blunders:
-        other_rules = rules is not None and Rules.parse(rules) != Rules.paper()
+        custom_rules = rules is not None and Rules.parse(rules) != Rules.paper()
         if opponents or book or sprt or empty_games:
             raise ValueError(
                 "--ladder and --blunders choose their own opponents and positions: "
                 "leave out the opponents, --book, --sprt and --empty-games"
             )
-        other_part = part != "evaluation"
-        if blunders and any([ladder, record, csv, games, other_rules, other_part, forfeit, move_seconds, cluster]):
+        custom_part = part != "evaluation"
+        match_options = ladder, record, csv, games, custom_rules, custom_part, forfeit, move_seconds, cluster
+        if blunders and any(match_options):
             raise ValueError(
                 "--blunders plays no match, and its positions are for paper-5x5: "
                 "leave out every other option but --seed and --json"

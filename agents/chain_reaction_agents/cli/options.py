@@ -13,22 +13,23 @@ from typer import Context, Option
 
 from ..catalogue import BUILT_IN
 
-_BUILT_IN = [f"{name} ({entry.parameters})" if entry.parameters else name for name, entry in BUILT_IN.items()]
+_AGENT_LIST = [f"{name} ({entry.parameters})" if entry.parameters else name for name, entry in BUILT_IN.items()]
 AGENTS_HELP = (
-    f"An agent is one of these names, with any of its parameters: {', '.join(_BUILT_IN)}. Each also takes epsilon, "
+    f"An agent is one of these names, with any of its parameters: {', '.join(_AGENT_LIST)}. Each also takes epsilon, "
     "its share of random moves, as in minimax:depth=3,epsilon=0.1. Minimax's heuristic is cell, orb or your own "
     ".py file. An agent may also be a path: a run's folder, a .safetensors file, a Stable-Baselines3 .zip, or a .py "
     "file that sets `agent`."
 )
-_RULES = (
+_RULES_HELP = (
     "The rules: an id such as ChainReaction-7x7, or a variant and a board size such as paper-5x5. The size is rows x "
     "columns, from 2x2 to 20x20. Add the number of players if there are more than two, as in classic-9x6-4p. Add -lost "
     "if an exploding cell's surplus orbs are lost, as in paper-5x5-lost."
 )
 
-RulesFlag = Annotated[str, Option("--rules", help=_RULES)]
+RulesFlag = Annotated[str, Option("--rules", help=_RULES_HELP)]
 OptionalRules = Annotated[
-    str | None, Option("--rules", help=f"{_RULES} Default: the rules of the book, agent or run, or else paper-5x5.")
+    str | None,
+    Option("--rules", help=f"{_RULES_HELP} Default: the rules of the book, agent or run, or else paper-5x5."),
 ]
 Seed = Annotated[int, Option(help="Fixes every random choice.")]
 Threads = Annotated[int | None, Option(help="The number of threads. Default: one for each core.")]

@@ -76,7 +76,8 @@ def solve(
         advice = {"time": "raise --seconds", "memory": "raise --megabytes", "repetition": "play may repeat for ever"}
         assert solution.stopped_by  # a search that finds no winner always gives the reason
         text = f"Unknown: stopped by {solution.stopped_by}; {advice[solution.stopped_by]}"
-        text += ", and add --resume." if search_file and solution.stopped_by != "repetition" else "."
+        resuming_helps = search_file is not None and solution.stopped_by != "repetition"
+        text += ", and add --resume." if resuming_helps else "."
     else:
         ending = "." if solution.move is None else f", by playing {solution.move}."
         text = f"{_PLAYERS[solution.winner].capitalize()} wins{ending}"
@@ -97,7 +98,7 @@ def _verify(path: Path, as_json: bool) -> None:
     from ..solving.proof import Proof
 
     proof = Proof.load(path)
-    with reading(f"{path} is rejected"):
+    with reading(f"{path} is rejected"):  # if the proof is wrong, the error's message starts with this text
         verified = proof.verify()
     start = f"after {' '.join(map(str, proof.moves))}" if proof.moves else "from the empty board"
     text = (

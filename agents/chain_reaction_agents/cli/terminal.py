@@ -25,7 +25,10 @@ def replay(game: Game, title: str, delay: float) -> None:
             time.sleep(delay)
     if game.fault:
         print(printable(f"Forfeited: {game.fault}"))
-    print(f"The game is {game.result}." if game.winner is None else printable(f"{game.agents[game.winner]} wins."))
+    if game.winner is None:
+        print(f"The game is {game.result}.")
+    else:
+        print(printable(f"{game.agents[game.winner]} wins."))
 
 
 def play_against(spec: str, rules: Rules, seat: int) -> None:
@@ -69,7 +72,7 @@ def play_against(spec: str, rules: Rules, seat: int) -> None:
                 print(f"Choose one of {', '.join(map(str, state.legal_moves()))}.")
     state = states[-1]
     show(state, "human")
-    if state.winner is None:
+    if state.winner is None:  # with three or more players, the person can go out before the game ends
         print("You are out.")
     else:
         print("You win!" if state.winner == seat else f"{opponent_name} wins.")

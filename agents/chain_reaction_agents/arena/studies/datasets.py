@@ -30,7 +30,7 @@ class Dataset:
     actions: np.ndarray  # (n,) int64
     returns: np.ndarray  # (n,) float32: the mover's total reward. With two players, 1 for a win and -1 for a loss
     games: np.ndarray  # (n,) int64: which game each row is from
-    agents: np.ndarray  # (n,) int8: 0 where the first agent moved, and 1 for its opponent
+    agents: np.ndarray  # (n,) int8: 0 where `dataset`'s argument `agent` moved, and 1 where `opponent` did
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -118,8 +118,8 @@ def _rows(games: list[Game], interface: Interface) -> Dataset:
     scores = np.array([[game.score(seat) for seat in range(len(game.agents))] for game in games], np.float32)
     movers = positions.players  # the player who moves in each row
     returns = 2 * scores[game_of_row, movers] - 1
-    first_agents_seats = game_of_row % interface.rules.players  # in game n, the first agent is player `n % players`
-    agents = (movers != first_agents_seats).astype(np.int8)  # 1 where the opponent moved
+    agent_seats = game_of_row % interface.rules.players  # in game n, `dataset`'s `agent` is player `n % players`
+    agents = (movers != agent_seats).astype(np.int8)  # 1 where the opponent moved
     observations = positions.observations(interface.observation)
     masks = positions.masks()
     return Dataset(interface.rules, observations, masks, actions, returns, games=game_of_row, agents=agents)

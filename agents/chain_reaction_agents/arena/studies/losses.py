@@ -53,8 +53,8 @@ class Mistake(NamedTuple):
         move = f"At ply {self.ply}, {self.player} played {self.played}"
         if self.judge == SOLVER:
             return f"{move}, and turned a win into a loss. Playing {self.better} wins. The solver has proved both."
-        harm = "which is proven to lose" if self.proven else f"for a chance of {self.after:.0%}"
-        return f"{move}, {harm}. Playing {self.better} keeps {self.before:.0%}, in the opinion of {self.judge}."
+        outcome = "which is proven to lose" if self.proven else f"for a chance of {self.after:.0%}"
+        return f"{move}, {outcome}. Playing {self.better} keeps {self.before:.0%}, in the opinion of {self.judge}."
 
     def _repr_html_(self) -> str:
         orbs = self.state.orbs

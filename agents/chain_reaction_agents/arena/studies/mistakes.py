@@ -22,7 +22,7 @@ from .losses import SOLVER, Loss, Mistake
 
 # A suspect is a move that may have lost the game. Suspects are examined in batches of this size. The judge compares
 # each suspect with the other legal moves, and the costliest suspect in the batch is blamed.
-_SUSPECTS = 3
+_SUSPECTS_PER_BATCH = 3
 _LEAST_COST = 0.02  # a move that lowers the chance of winning by less than this is not a mistake
 _LEAST_CHANCE = 0.05  # a player "had no chance" if its chance of winning always stayed below this
 _FEW_CELLS = 12  # on a board with at most this many cells, every turn is solved
@@ -74,7 +74,7 @@ class _Inquest:
             if mistake:
                 return Loss(self.game, self.judge.name, mistake)
         had_a_chance = last_hope is not None and self._has_had_a_chance(last_hope)
-        began_lost = bool(self.states) and self._is_lost(0)
+        began_lost = bool(self.states) and self._is_proven_lost(0)
         always_lost = last_hope is None
         return Loss(
             self.game,
@@ -88,7 +88,7 @@ class _Inquest:
 
     def _last_turn_not_proven_lost(self) -> int | None:
         for turn in reversed(range(len(self.states))):
-            if not self._is_lost(turn):
+            if not self._is_proven_lost(turn):
                 return turn
         return None
 
@@ -127,13 +127,13 @@ class _Inquest:
         best_later = np.append(best_from_here[1:], 0)
         lasting_drops = chances - best_later
         suspects = np.argsort(-lasting_drops, kind="stable").tolist()  # the turns, with the largest drop first
-        for first in range(0, len(suspects), _SUSPECTS):
-            costs = {}
-            for turn in suspects[first : first + _SUSPECTS]:
+        for first in range(0, len(suspects), _SUSPECTS_PER_BATCH):
+            costs = {}  # each suspect's lasting drop, measured now from the chance that the judge's best move gives
+            for turn in suspects[first : first + _SUSPECTS_PER_BATCH]:
                 if opinion := self._opinion(turn, is_proven_to_lose=(turn == last_hope)):
                     costs[turn] = opinion.before - max(opinion.after, best_later[turn])
             for turn in sorted(costs, key=lambda turn: -costs[turn]):
-                if costs[turn] < _LEAST_COST or self._is_lost(turn):
+                if costs[turn] < _LEAST_COST or self._is_proven_lost(turn):
                     continue
                 if mistake := self._checked_opinion(turn, is_proven_to_lose=(turn == last_hope)):
                     return mistake
@@ -172,7 +172,7 @@ class _Inquest:
 
     def _has_had_a_chance(self, last_hope: int) -> bool:
         hopeful = [turn for turn in range(last_hope + 1) if self.chances[turn] >= _LEAST_CHANCE]
-        return not all(map(self._is_lost, hopeful))
+        return any(not self._is_proven_lost(turn) for turn in hopeful)
 
     @functools.cached_property
     def chances(self) -> np.ndarray:
@@ -187,7 +187,7 @@ class _Inquest:
             self.verdicts[turn] = self.known_wins.quick_verdict(self.states[turn])
         return self.verdicts[turn]
 
-    def _is_lost(self, turn: int) -> bool:
+    def _is_proven_lost(self, turn: int) -> bool:
         return self._verdict(turn).winner == self.game.winner
 
     def _loses(self, state: State, move: int) -> bool:

@@ -29,8 +29,8 @@ from ..ratings.ladder import has_ladder, ladder, rungs
 from ..records import claim_record
 from ..referee.entrants import MEGABYTES, Entrant, Referee
 
-_PROBES = 3  # the number of short matches that find the agent's rough level
-_MATCHES = 3  # the number of full matches that follow
+_SHORT_MATCHES = 3  # these find the agent's rough level
+_FULL_MATCHES = 3  # these follow the short matches
 # The first estimate of an agent's Elo. It is low because most new agents are weak, and weak rungs are quick to play.
 _FIRST_GUESS = -700
 
@@ -83,8 +83,8 @@ class Placement(Report):
         rated = ladder(self.rules)
         played = {match.agents[1]: (f"{match.score:.1%}", match.distinct_games) for match in self.matches}
         rows = [(spec, rating, *played.get(spec, ("", ""))) for spec, rating in rated.items()]
-        stronger = sum(rating.elo > self.rating.elo for rating in rated.values())
-        rows.insert(stronger, (f"> {self.name}", self.rating, "", ""))
+        stronger_count = sum(rating.elo > self.rating.elo for rating in rated.values())
+        rows.insert(stronger_count, (f"> {self.name}", self.rating, "", ""))
         yield Table(
             f"{self.name} is {self.position} on {self.rules}",
             ("", "Elo (95% interval)", "Its score", "Distinct games"),
@@ -166,7 +166,7 @@ def quick_rating(
     newcomer = Entrant.of(agent)
     rung_ratings = rated_rungs(rules, top=top_of_curve(rules))
     conditions = Conditions.of([newcomer], rules, book=None, seed=seed, part="validation")
-    games_per_rung = max(2, (games or rating_games(rules)) // _MATCHES)
+    games_per_rung = max(2, (games or rating_games(rules)) // _FULL_MATCHES)
     return _place(newcomer, conditions, rung_ratings, games_per_rung, threads=threads).rating
 
 
@@ -179,16 +179,15 @@ def find_level(rung_ratings: Mapping[str, Rating], games: int, play: Callable[[s
     scores = dict[tuple[str, str], np.ndarray]()
     estimate = float(_FIRST_GUESS)
     # The short matches come first, and then the full ones. A full match replaces a short one against the same rung.
-    stages = [(_probe_size(games), _PROBES), (games, _MATCHES)]
+    stages = [(_games_per_short_match(games), _SHORT_MATCHES), (games, _FULL_MATCHES)]
     for games_per_match, match_count in stages:
         unplayed = dict(rung_ratings)
         for _ in range(min(match_count, len(unplayed))):
             rung = min(unplayed, key=lambda spec: abs(unplayed[spec].elo - estimate))
             del unplayed[rung]
             scores[newcomer, rung] = play(rung, games_per_match)
-            estimate = elo_model.fit(scores, rung_ratings, draws=0)[
-                newcomer
-            ].elo  # draws=0 skips computing the interval
+            ratings = elo_model.fit(scores, rung_ratings, draws=0)  # draws=0 skips computing the intervals
+            estimate = ratings[newcomer].elo
     return elo_model.fit(scores, rung_ratings)[newcomer]
 
 
@@ -210,7 +209,7 @@ def rated_rungs(rules: Rules, top: int | None = None) -> dict[str, Rating]:
     return elo_model.fit({match.agents: match.opening_scores for match in matches}, fixed={specs[-1]: 0})
 
 
-def _probe_size(games: int) -> int:
+def _games_per_short_match(games: int) -> int:
     return min(games, max(10, games // 10))
 
 
@@ -225,9 +224,10 @@ def _place(
     games = whole("games", games, 1, 100_000)
     # Each rung is given the agent's time and memory limits, so that every game's record shows those limits. A record
     # takes its limits from the player in seat 0, who may be the rung.
-    pairs = {
-        spec: (newcomer, Entrant.of(BuiltIn(spec), name=spec)._replace(limits=newcomer.limits)) for spec in rung_ratings
-    }
+    pairs = {}
+    for spec in rung_ratings:
+        opponent = Entrant.of(BuiltIn(spec), name=spec)._replace(limits=newcomer.limits)
+        pairs[spec] = newcomer, opponent
     matches: dict[str, MatchResult] = {}
 
     def play(rung: str, size: int) -> np.ndarray:
@@ -237,7 +237,7 @@ def _place(
 
     # The schedule must know every game that may be played, although only a few of the rungs will be chosen.
     possible = [conditions.round(pair, games) for pair in pairs.values()]
-    expected_games = _PROBES * _probe_size(games) + _MATCHES * games
+    expected_games = _SHORT_MATCHES * _games_per_short_match(games) + _FULL_MATCHES * games
     with Schedule(possible, expected_games, **options) as schedule:
         rating = find_level(rung_ratings, games, play)
     return Placement(newcomer.name, rating, [matches[spec] for spec in rung_ratings if spec in matches])

@@ -26,8 +26,9 @@ from .mistakes import explain_loss, judge_for
 
 # A position's phase depends on how full the board is: under a third, under two thirds, or more.
 PHASES = "opening", "middle game", "endgame"
-_LISTED = 10  # how many of the costliest mistakes the summary lists
+_COSTLIEST_LISTED = 10  # how many of the costliest mistakes the summary lists
 _UNBLAMED_LISTED = 3  # the summary also lists this many losses in which no move is to blame
+_MISTAKES_PICTURED = 3  # how many mistakes a notebook shows as pictures, below the summary
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,7 +70,7 @@ class Review(Report, Sequence[Mistake]):
 
     def to_dict(self) -> dict[str, Any]:
         """The review as plain data, ready for `json.dumps`."""
-        numbers = self._numbers()
+        numbers = self._game_numbers()
         mistakes = [{"game": numbers[id(mistake.game)]} | mistake.facts() for mistake in self.mistakes]
         unblamed = [{"game": numbers[id(loss.game)]} | loss.facts() for loss in self.explained if not loss.mistake]
         return {
@@ -95,15 +96,15 @@ class Review(Report, Sequence[Mistake]):
         if self.mistakes:
             yield self._table_of_costliest()
         if unblamed:
-            numbers = self._numbers()
+            numbers = self._game_numbers()
             rows = [(f"Game {numbers[id(loss.game)]}", str(loss)) for loss in unblamed[:_UNBLAMED_LISTED]]
             yield Table("The first games with no move to blame", (), rows)
 
     def _table_of_costliest(self) -> Table:
-        numbers = self._numbers()
+        numbers = self._game_numbers()
         # `before` is the chance of winning with the better move, and `after` is the chance with the move played. The
         # largest drop has the most negative key, so it comes first.
-        costliest = sorted(self.mistakes, key=lambda mistake: mistake.after - mistake.before)[:_LISTED]
+        costliest = sorted(self.mistakes, key=lambda mistake: mistake.after - mistake.before)[:_COSTLIEST_LISTED]
         rows = []
         for mistake in costliest:
             is_proof = mistake.judge == SOLVER
@@ -115,12 +116,13 @@ class Review(Report, Sequence[Mistake]):
         header = "Game", "Player", "Ply", "Played", "Win chance (played)", "Better", "Win chance (better)", "Basis"
         return Table("The costliest moves", header, rows)
 
-    def _numbers(self) -> dict[int, int]:
+    def _game_numbers(self) -> dict[int, int]:
         """Each game's number, keyed by `id(game)`. The numbers count from 1, as in the command `replay`."""
         return {id(game): number for number, game in enumerate(self.games, 1)}
 
     def _repr_html_(self) -> str:
-        return super()._repr_html_() + "".join(mistake._repr_html_() for mistake in self.mistakes[:3])
+        pictures = "".join(mistake._repr_html_() for mistake in self.mistakes[:_MISTAKES_PICTURED])
+        return super()._repr_html_() + pictures
 
 
 def review(
@@ -159,7 +161,7 @@ def review(
     threads = cores() if threads is None else whole("threads", threads, 1, MAX_THREADS)
 
     played = [game for game in games if agent is None or agent in game.agents]
-    seats = [_reviewed_seat(game, agent, is_alone=len(games) == 1) for game in played]
+    seats = [_reviewed_seat(game, agent, is_only_game=len(games) == 1) for game in played]
     lost = [game for game, seat in zip(played, seats, strict=True) if game.winner == (1 - seat)]
     distinct: dict[object, Game] = {}  # the lost games, leaving out forfeits and repeats
     for game in lost:
@@ -192,14 +194,14 @@ def _games_of(given: Any) -> list[Game]:
     return games
 
 
-def _reviewed_seat(game: Game, agent: str | None, is_alone: bool) -> int:
-    """The seat to review in this game. `is_alone` says whether this is the only game that `review` was given.
+def _reviewed_seat(game: Game, agent: str | None, is_only_game: bool) -> int:
+    """The seat to review in this game.
 
     If both players have the name `agent`, the name is ignored.
     """
     if agent is not None and game.agents.count(agent) == 1:
         return game.agents.index(agent)
-    if is_alone and game.winner is not None:
+    if is_only_game and game.winner is not None:
         return 1 - game.winner
     return game.seat  # the seat of the agent that was named first in the match
 

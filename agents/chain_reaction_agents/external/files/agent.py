@@ -36,6 +36,8 @@ class FileAgent(RemoteAgent):
     new process, as when the proxy is sent to a cluster's worker. The real agent is then made again in the new process.
     """
 
+    # `_take_number` sets these attributes.
+    _number: int  # the number by which the `Host` knows the real agent
     _host_process: object  # the process that holds the real agent, or None until that agent is made
 
     def __init__(self, file: AgentFile, seed: int | None) -> None:
@@ -176,8 +178,8 @@ class FileAgent(RemoteAgent):
         if in_play and self.has_memory:
             state["_saved"] = self._ask("save")
         elif in_play and self.one_by_one:
-            # The agent has no memory of the game, but it wraps a user's object, which may hold a random generator.
-            # Saving the agent keeps that generator's state.
+            # A `one_by_one` agent passes one position at a time to a user's object. Even with no memory of the game,
+            # that object may hold a random generator. Saving the agent keeps that generator's state.
             with contextlib.suppress(AgentError, ValueError):
                 state["_saved"] = self._ask("save")
         return state

@@ -56,24 +56,24 @@ def _kill_descendants_after(owner: psutil.Process) -> None:
     kill_descendants(psutil.Process())
 
 
-def main(owner: int, command: list[str]) -> int:
-    # Set handlers for SIGINT and SIGTERM, so that the command does not ignore those signals. If the guard ignored them,
-    # the command would inherit that setting. A handler is not inherited, so the command gets the default action.
+def main(owner_pid: int, command: list[str]) -> int:
+    # The guard may have been started with SIGINT or SIGTERM ignored, and the command would inherit that setting.
+    # A handler replaces the setting and is not inherited, so the command gets each signal's default action.
     for stop_signal in signal.SIGINT, signal.SIGTERM:
         signal.signal(stop_signal, lambda number, frame: sys.exit(128 + number))
     if sys.platform == "linux":  # adopt orphaned processes, so that they remain our descendants
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # 1 turns the option on, and the zeros are unused
-    watched = psutil.Process(owner)
-    watch = threading.Thread(target=_kill_descendants_after, args=[watched], daemon=True)
+    owner = psutil.Process(owner_pid)
+    watcher = threading.Thread(target=_kill_descendants_after, args=[owner], daemon=True)
     try:
         child = subprocess.Popen(command)
-        watch.start()
+        watcher.start()
         status = child.wait()
     finally:
         kill_descendants(psutil.Process())
     # Kill the process group only if the owner has ended. The guard is in that group, so it would die without reporting
     # the exit status. An owner that is still running needs that status, and kills the group itself afterwards.
-    if not _is_running(watched):
+    if not _is_running(owner):
         kill_group(os.getpid())
     # Python reports death by signal N as -N. That becomes 128 + N, as in a shell.
     return 128 - status if status < 0 else status

@@ -63,11 +63,11 @@ class Guarded:
     asks it to exit.
     """
 
-    _guard: Any
+    _guard: Any  # a `subprocess.Popen`. It is typed as Any because Popen's types allow each pipe to be None.
 
     def __init__(self, module: str, folder: Path, limits: Limits | None) -> None:
         self._limits = limits
-        self._owner = os.getpid()
+        self._owner_pid = os.getpid()
         self._request: _Request | None = None
         self._has_worked = False  # whether the child has had a request since its memory was last measured
         self._end_reason = ""  # why the child ended (see `Ended`). It is empty while the child runs.
@@ -82,7 +82,7 @@ class Guarded:
         command = [sys.executable, "-P", "-B", "-u", "-c", _with_our_packages(f"import {module}; {module}.main()")]
         guard_code = _with_our_packages(f"import runpy; runpy.run_path({guard.__file__!r}, run_name='__main__')")
         self._guard = subprocess.Popen(
-            [sys.executable, "-P", "-c", guard_code, str(self._owner), *command],
+            [sys.executable, "-P", "-c", guard_code, str(self._owner_pid), *command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if log else None,
@@ -91,11 +91,11 @@ class Guarded:
             start_new_session=True,  # so that Ctrl-C reaches the owner and not the child
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # does the same job on Windows
         )
-        self._tree = psutil.Process(self._guard.pid)  # the root of the child's tree of processes
+        self._tree_root = psutil.Process(self._guard.pid)  # the guard, from which the child's processes descend
         self._logger = threading.Thread(target=self._keep_log, args=[log], daemon=True)
         self._logger.start()
         try:
-            self._pid = self._receive()
+            self._child_pid = self._receive()
         except BaseException as error:
             self.end()
             if isinstance(error, EOFError):
@@ -110,13 +110,13 @@ class Guarded:
     @property
     def is_usable(self) -> bool:
         """Whether the child may be called: it has not been closed, and the calling process is its owner."""
-        return self._end_reason != "closed" and self._owner == os.getpid()
+        return self._end_reason != "closed" and self._owner_pid == os.getpid()
 
     def call(self, request: object, seconds: float = math.inf) -> Any:
         """Send a request and return the answer. Raise `Ended` if the child ends or is killed before it answers."""
         content = pickle.dumps(request)
         try:
-            due = own_time(self._pid) + seconds if seconds < math.inf else math.inf
+            due = own_time(self._child_pid) + seconds if seconds < math.inf else math.inf
             self._request = _Request(due, stop_orders())
             self._has_worked = True
             self._guard.stdin.write(content)
@@ -136,14 +136,14 @@ class Guarded:
 
     def close(self) -> None:
         """End the child. An idle child first gets a moment to exit normally, so that it can close its files."""
-        if self._owner != os.getpid():
+        if self._owner_pid != os.getpid():
             return
         descendants = []
         if not self._request and not self._end_reason:
             with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired, psutil.Error):
                 self._end_reason = "closed"
                 # List the descendants now, since only on Linux can they be found after the child has ended.
-                descendants = self._tree.children(recursive=True)
+                descendants = self._tree_root.children(recursive=True)
                 self._guard.stdin.write(pickle.dumps(None))  # asks the child to exit
                 self._guard.stdin.flush()
                 self._guard.wait(timeout=2)
@@ -158,7 +158,7 @@ class Guarded:
             was_ended = self._guard.stdout.closed  # an earlier call of `end` closed the pipes
             self._end_reason = self._end_reason or why
             if self._guard.poll() is None:
-                guard.kill_descendants(self._tree)
+                guard.kill_descendants(self._tree_root)
                 self._guard.kill()
             if not was_ended:
                 guard.kill_group(self._guard.pid)
@@ -193,13 +193,14 @@ class Guarded:
                 # A request is slow if it was already in progress at the previous poll.
                 is_slow = request is not None and request is previous_request
                 previous_request = request
-                if is_slow or (self._has_worked and time.monotonic() > last_memory_check + _MEMORY_CHECK_SECONDS):
+                check_is_due = self._has_worked and time.monotonic() > last_memory_check + _MEMORY_CHECK_SECONDS
+                if is_slow or check_is_due:
                     last_memory_check = time.monotonic()
                     self._has_worked = False
                     self._check_memory()
 
     def _check_memory(self) -> None:
-        if self._limits and _exceeds_memory(self._tree, self._limits.megabytes * 2**20):
+        if self._limits and _exceeds_memory(self._tree_root, self._limits.megabytes * 2**20):
             self.end("memory")
 
     def _check_request(self, request: _Request) -> None:
@@ -207,7 +208,7 @@ class Guarded:
         # Each condition ends with `self._request is request`, because the child may have answered in the meantime.
         if any(stop.is_set() for stop in request.stops) and self._request is request:
             self.end()
-        elif own_time(self._pid) > request.due and self._request is request:
+        elif own_time(self._child_pid) > request.due and self._request is request:
             self.end("time")
 
     def _keep_log(self, log: Path | None) -> None:

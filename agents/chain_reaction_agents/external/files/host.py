@@ -32,8 +32,9 @@ class Host:
 
     def __init__(self) -> None:
         self.agents: dict[int, BatchAgent] = {}
+        self._make: Callable[[int | None], BatchAgent]  # makes an agent from a seed. `load` sets it.
         self._generators = loading.Generators()
-        sys.meta_path.insert(0, self._generators)
+        sys.meta_path.insert(0, self._generators)  # so that it can seed PyTorch as soon as the file imports PyTorch
 
     def load(self, file: Path, name: str, parameter_text: str, keywords: bytes, gives_heuristic_to: str) -> None:
         """Import the file, and prepare to make its agents.
@@ -45,10 +46,12 @@ class Host:
         self._generators.seed(0)  # so that every process of a file starts from the same random state
         module = loading.import_file(file)
         if gives_heuristic_to:
-            factory = functools.partial(loading.factory_with_heuristic, file, module, gives_heuristic_to)
+            find_factory = functools.partial(loading.factory_with_heuristic, file, module, gives_heuristic_to)
         else:
-            factory = functools.partial(loading.factory, file, module)
-        self._make = functools.partial(loading.make_from_file, factory, name, parameter_text, pickle.loads(keywords))
+            find_factory = functools.partial(loading.factory, file, module)
+        self._make = functools.partial(
+            loading.make_from_file, find_factory, name, parameter_text, pickle.loads(keywords)
+        )
 
     def make(self, number: int, seed: int | None) -> dict[str, Any]:
         """Make an agent, store it under `number`, and return the attributes that `TRAITS` names."""

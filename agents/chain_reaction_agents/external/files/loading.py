@@ -103,7 +103,7 @@ def factory_with_heuristic(file: Path, module: types.ModuleType, agent: str, *_:
     """A function that makes the built-in agent named `agent`, and gives it the file's `heuristic` function.
 
     In a spec such as "minimax:heuristic=mine.py", the value of `heuristic` is a path. The file's function replaces that
-    path. `*_` ignores the two arguments that `make_from_file` passes to any factory.
+    path. `*_` ignores the two arguments that `make_from_file` passes to its `find_factory`.
     """
     function = vars(module).get("heuristic")
     if not callable(function):
@@ -118,7 +118,7 @@ def factory_with_heuristic(file: Path, module: types.ModuleType, agent: str, *_:
 
 
 def make_from_file(
-    factory: Callable[[str, Collection[str]], Callable[..., Any]],
+    find_factory: Callable[[str, Collection[str]], Callable[..., Any]],
     name: str,
     parameter_text: str,
     keywords: dict[str, Any],
@@ -126,15 +126,17 @@ def make_from_file(
 ) -> BatchAgent:
     """Make a file's agent from the parameters of its spec.
 
-    For the spec "my_agent.py:Net,depth=3", `name` is "my_agent.py" and `parameter_text` is "Net,depth=3". `factory` is
-    then given "Net" and the names of the parameters, such as "depth". It returns the function that makes the agent.
+    For the spec "my_agent.py:Net,depth=3", `name` is "my_agent.py" and `parameter_text` is "Net,depth=3".
+    `find_factory` is then given "Net" and the names of the parameters, such as "depth". It returns the function that
+    makes the agent.
     """
     items = split_items(parameter_text)
     starts_with_name = bool(items) and "=" not in items[0]  # as in my_agent.py:Net
     name_in_file = items.pop(0) if starts_with_name else "agent"
     with name_agent_in_errors(name):
         parameters = Parameters(items, keywords, seed)
-        made = parameters.call(factory(name_in_file, parameters.unused))
+        make = find_factory(name_in_file, parameters.unused)  # no parameter has been used yet
+        made = parameters.call(make)
         if is_spec(made):  # the file may give a spec in place of an agent, as in agent = "minimax:depth=3"
             made = make_agent(made, seed)
         ready = to_batch_agent(adapt(made, parameters))

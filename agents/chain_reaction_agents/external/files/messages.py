@@ -32,7 +32,7 @@ _parse_rules = functools.cache(Rules.parse)
 class Failure(NamedTuple):
     """An exception, sent as text because the caller could not import an exception class that the user defined."""
 
-    kind: str  # "disk", "unfit", "value" or "agent", which decides the class that `error()` returns
+    kind: str  # "disk" for OSError, "unfit" for UnfitAgent, "value" for ValueError, or "agent" for AgentError
     message: str
     cause: str  # `AgentError.cause`, such as "crash" or "illegal move". It is unrelated to Python's `__cause__`.
     trace: str  # the traceback through the user's own code, if the exception arose there
@@ -96,7 +96,7 @@ def pack_turns(turns: Turns, with_history: bool) -> tuple[Any, ...]:
 def unpack_turns(rules_name: str, observation: str, histories: dict[int, Any], contents: list[bytes]) -> Turns:
     """Rebuild the turns from the values that `pack_turns` returned. `rules_name` is text such as "paper-5x5"."""
     rules = _parse_rules(rules_name)
-    dtypes: Any = rules.dtype, np.int8, np.int16, np.uint64, np.int64, np.int64
+    dtypes: Any = rules.dtype, np.int8, np.int16, np.uint64, np.int64, np.int64  # for the arrays of `pack_turns`
     arrays = [np.frombuffer(bytearray(content), dtype) for content, dtype in zip(contents, dtypes, strict=True)]
     bitboards, players, last_moves, noise, slots, identities = arrays
     positions = Positions(rules, bitboards, players, last_moves)

@@ -9,7 +9,7 @@ import math
 import sys
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import cloudpickle
@@ -38,6 +38,7 @@ class AgentFile:
     """
 
     _process: Guarded | None
+    _close_process: Callable[[], object]  # set with each new process. It also runs if this object is garbage collected.
 
     def __init__(
         self, source: Source, keywords: dict[str, Any], limits: Limits | None = None, seconds: float = math.inf
@@ -83,7 +84,7 @@ class AgentFile:
             )
         process = Guarded(_HOST, self.path.parent, self.limits)
         self._process = process
-        self._closer = weakref.finalize(self, process.close)
+        self._close_process = weakref.finalize(self, process.close)
         try:
             self.call("load", self.path, self.name, self.parameter_text, self.keywords, self.gives_heuristic_to)
         except BaseException:
@@ -117,15 +118,15 @@ class AgentFile:
             return self._after_ending(why=ended.args[0], status=process.status)
         if not failure:
             return result, took
-        if self.limits and failure.trace not in self._logged:
-            self._logged.add(failure.trace)
+        if self.limits and failure.trace not in self._logged_traces:
+            self._logged_traces.add(failure.trace)
             self.call("log", failure.trace)
         raise failure.error(with_trace=not self.limits)
 
     def end_process(self) -> None:
         if self._process:
             self._process = None
-            self._closer()
+            self._close_process()
 
     def close(self) -> None:
         """End the process permanently. Any thread may call this."""
@@ -149,7 +150,7 @@ class AgentFile:
         self._lock = threading.RLock()
         self._is_closed = False
         self._process = None
-        self._logged = {""}  # the tracebacks already logged. "" is included so that an empty one is never logged
+        self._logged_traces = {""}  # "" is included so that an empty traceback is never logged
         # The numbers of the agents that are no longer in use. The next request tells the `Host` to drop them.
         self.released: list[int] = []
 

@@ -26,7 +26,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
     """
 
     # `with_slots` sets up these attributes. A slot is the index of one of the games that the agent plays at once.
-    _slots: NewGames
+    _slots: NewGames  # detects when a new game starts in a slot
     _previous_moves: np.ndarray  # the model's previous move in each slot
     _stacks: dict[int, WrapperStack]  # each slot's own observation wrappers
     _hidden: np.ndarray  # (2, layers, slots, units): the hidden state and the cell state, if the policy has an LSTM
@@ -93,7 +93,8 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         self._preprocessing(rules)
 
     def observes(self) -> str:
-        return next(iter(self.by_rules.values())).interface.observation
+        first_way = next(iter(self.by_rules.values()))
+        return first_way.interface.observation
 
     def with_slots(self, slots: int) -> "ModelAgent":
         twin = object.__new__(type(self))
@@ -115,8 +116,9 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         """The state that playing needs, as bytes, so that any pickler can send it to a worker."""
         from ..modules.calling import copy_of
 
-        # The dict is a memo for `deepcopy`. It makes the copy hold None in place of the optimiser.
-        policy = copy_of(self.policy, {id(getattr(self.policy, "optimizer", None)): None})
+        optimiser = getattr(self.policy, "optimizer", None)
+        memo: dict[int, Any] = {id(optimiser): None}  # tells `deepcopy` to put None in place of the optimiser
+        policy = copy_of(self.policy, memo)
         policy.zero_grad()
         # Leave out the inherited `forward`, which holds the original policy. `ModelAgent` never calls `forward`.
         return cloudpickle.dumps(vars(self) | {"policy": policy, "forward": None, "_own_game": None})
@@ -178,6 +180,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
                 return as_numpy(policy.quantile_net(observations).mean(dim=1))
             if not hasattr(policy, "lstm_actor"):
                 return as_numpy(policy.get_distribution(observations).distribution.logits)
+            # The policy has an LSTM, so each game's state is carried from one turn to the next.
             hidden = tuple(torch.tensor(part[:, turns.slots], device=policy.device) for part in self._hidden)
             starts = torch.tensor(new, dtype=torch.float32, device=policy.device)
             distribution, hidden = policy.get_distribution(observations, hidden, starts)

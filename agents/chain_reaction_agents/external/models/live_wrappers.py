@@ -107,7 +107,7 @@ def gymnasium_wraps(games: Any, interface: Interface, trusted: bool) -> list[Wra
         else:
             users_own.append(layer)
     for layer in users_own:
-        needs_checking = _may_change(layer) and not trusted
+        needs_checking = _may_change_observations(layer) and not trusted
         if needs_checking and not _explains_observations(games, interface, wraps):
             raise _unknown_wrapper_error(type(layer).__name__)
     return wraps
@@ -166,7 +166,7 @@ def _is_in_workers(games: Any) -> bool:
     return type(games).__name__ == "SubprocVecEnv"
 
 
-def _may_change(layer: gymnasium.Wrapper) -> bool:
+def _may_change_observations(layer: gymnasium.Wrapper) -> bool:
     """Whether a user's wrapper has its own `step` or `reset`, and so might change the observations.
 
     Raise ValueError if the wrapper's class or spaces already show that it changes observations or actions.
@@ -186,7 +186,7 @@ def _explains_observations(games: Any, interface: Interface, wraps: list[Wrap]) 
     seen = games.buf_obs.get(None, games.buf_obs)  # An observation that is not a dict is stored under the key None.
     if _reproduces(WrapperStack(interface, wraps), games, seen):
         return True
-    return not wraps and _fits_its_masks(games, interface, seen)
+    return not wraps and _agrees_with_masks(games, interface, seen)
 
 
 def _reproduces(stack: WrapperStack, venv: Any, seen: Any) -> bool:
@@ -196,23 +196,23 @@ def _reproduces(stack: WrapperStack, venv: Any, seen: Any) -> bool:
         seen = dict(seen)  # it may be an OrderedDict
     elif stack.has_memory and isinstance(seen, np.ndarray) and seen.shape == expected.shape:
         # The wrappers may join several turns' observations, or "frames". Only the newest frame is compared.
-        frame = stack.inner.interface.shape
-        expected = _newest_frame(expected, frame)
-        seen = _newest_frame(seen, frame)
+        frame_shape = stack.inner.interface.shape
+        expected = _newest_frame(expected, frame_shape)
+        seen = _newest_frame(seen, frame_shape)
     return data_equivalence(expected, seen)
 
 
-def _newest_frame(stacked: np.ndarray, frame: tuple[int, ...]) -> np.ndarray:
+def _newest_frame(stacked: np.ndarray, frame_shape: tuple[int, ...]) -> np.ndarray:
     """The newest frame of each observation in a batch. Older frames cannot be worked out from the current position."""
-    is_stacked_on_last_axis = stacked.shape[1:-1] == frame[:-1]
+    is_stacked_on_last_axis = stacked.shape[1:-1] == frame_shape[:-1]
     if is_stacked_on_last_axis:
-        return stacked[..., -frame[-1] :]
+        return stacked[..., -frame_shape[-1] :]
     # The frames are stacked on the first axis, so the newest frame is the end of each flattened observation.
     flat = stacked.reshape(len(stacked), -1)
-    return flat[:, -math.prod(frame) :]
+    return flat[:, -math.prod(frame_shape) :]
 
 
-def _fits_its_masks(games: Any, interface: Interface, seen: np.ndarray) -> bool:
+def _agrees_with_masks(games: Any, interface: Interface, seen: np.ndarray) -> bool:
     """Whether a `DummyVecEnv`'s last observations agree with the action masks in its infos.
 
     This is the fallback for `_reproduces`. That check fails if the user has played further moves since the observations
@@ -269,9 +269,8 @@ def _extra_state(layer: Any) -> dict[str, Any]:
 def _rebuild_wrapper(kind: type, arguments: dict[str, Any], extra_state: dict[str, Any], env: Any) -> Any:
     """Build a wrapper of the class `kind` around `env`, and give it the state in `extra_state`."""
     inside = env
-    if (
-        "max_timesteps" in extra_state
-    ):  # `TimeAwareObservation` can be built only around an environment with a time limit
+    # `TimeAwareObservation` can be built only around an environment with a time limit.
+    if "max_timesteps" in extra_state:
         inside = wrappers.TimeLimit(env, extra_state["max_timesteps"])
     wrapper = kind(inside, **arguments)
     vars(wrapper).update(extra_state)

@@ -45,7 +45,7 @@ class ModelFacts(NamedTuple):
     """What a model records about its training, whether the model is in memory or in a file."""
 
     observation_space: spaces.Space
-    actions: int
+    actions: int  # how many actions the model has
     # The label on the model's action space. It describes the model's first environment, which may not be its latest.
     label: Interface | None
     trained: bool
@@ -254,8 +254,9 @@ def _candidate_interfaces(facts: ModelFacts) -> list[Interface]:
 def _was_normalised(facts: ModelFacts, space: Any = None) -> bool:
     """Whether the model's last observation appears to have been normalised.
 
-    The sign of this is a test that `facts.original` passes and `facts.last` fails. One test is whether the game could
-    give the observation. The other is whether it lies within the bounds of `space`, the wrappers' observation space.
+    Two tests are tried: whether the game could give an observation, and whether the observation lies within the bounds
+    of `space`, the wrappers' observation space. The answer is yes if `facts.original` passes a test that `facts.last`
+    fails.
     """
     if not isinstance(facts.last, np.ndarray) or not isinstance(facts.original, np.ndarray):
         return False

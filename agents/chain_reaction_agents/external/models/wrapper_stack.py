@@ -79,7 +79,9 @@ class WrapperStack:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Some wrappers cannot be pickled, so a copy builds its own wrappers and shows them the game so far."""
-        return WrapperStack, (self.inner.interface, self._wraps), self._game_so_far
+        # Unpickling calls `WrapperStack(*arguments)`, and then `__setstate__(self._game_so_far)`.
+        arguments = self.inner.interface, self._wraps
+        return WrapperStack, arguments, self._game_so_far
 
     def __setstate__(self, game_so_far: list[tuple[State, int | None]]) -> None:
         for state, last_action in game_so_far:

@@ -29,7 +29,7 @@ from .preprocessing import ModelFacts
 from .wrapper_stack import Wrap
 
 _MAX_BYTES = 2**30
-_OLD_PATH = "chain_reaction_agents.players.sb3_policy"  # the module path in models that release 0.2.0 saved
+_OLD_POLICY_MODULE = "chain_reaction_agents.players.sb3_policy"  # named in models saved by release 0.2.0
 # The policy classes that can be built without unpickling. Each key is the class's module, as a saved model records it.
 _POLICIES = {
     "stable_baselines3.common.policies": "ActorCriticPolicy",
@@ -37,16 +37,16 @@ _POLICIES = {
     "sb3_contrib.common.maskable.policies": "MaskableActorCriticPolicy",
     "sb3_contrib.common.recurrent.policies": "RecurrentActorCriticPolicy",
     "sb3_contrib.qrdqn.policies": "QRDQNPolicy",
-    _OLD_PATH: "BoardPolicy",
+    _OLD_POLICY_MODULE: "BoardPolicy",
 } | {network.path("policy"): network.classes["policy"] for network in NETWORKS.values()}
 # A saved model may name this package's `BoardExtractor` by the path of its old module or of its present one.
-_EXTRACTORS = [f"<class '{path}.BoardExtractor'>" for path in (_OLD_PATH, NETWORKS["network"].path("policy"))]
+_EXTRACTORS = [f"<class '{path}.BoardExtractor'>" for path in (_OLD_POLICY_MODULE, NETWORKS["network"].path("policy"))]
 # The entries of a policy's saved arguments that playing does not need
 _OF_NO_USE_IN_PLAY = {":type:", ":serialized:", "optimizer_class", "optimizer_kwargs", "ortho_init", "control_variate"}
 # The policy arguments that are plain values, and so can be read from the model's JSON
-_PLAIN = {"net_arch", "normalize_images", "share_features_extractor", "n_quantiles"}
-_PLAIN |= {"lstm_hidden_size", "n_lstm_layers", "shared_lstm", "enable_critic_lstm"}
-_PLAIN |= {name for network in NETWORKS.values() for name in network.size_arguments}
+_PLAIN_ARGUMENTS = {"net_arch", "normalize_images", "share_features_extractor", "n_quantiles"}
+_PLAIN_ARGUMENTS |= {"lstm_hidden_size", "n_lstm_layers", "shared_lstm", "enable_critic_lstm"}
+_PLAIN_ARGUMENTS |= {name for network in NETWORKS.values() for name in network.size_arguments}
 
 
 def load_zip(
@@ -162,13 +162,14 @@ def _read_arguments(readable_copy: dict[str, Any]) -> dict[str, Any] | None:
     import torch
 
     arguments = {name: value for name, value in readable_copy.items() if name not in _OF_NO_USE_IN_PLAY}
+    # The readable copy gives a class as its `str`, such as "<class 'torch.nn.modules.activation.ReLU'>".
     activations = {str(kind): kind for kind in vars(torch.nn.modules.activation).values() if isinstance(kind, type)}
-    known = _PLAIN  # the names of the arguments that can be recovered
+    known = _PLAIN_ARGUMENTS  # the names of the arguments that can be recovered
     if activation := activations.get(arguments.get("activation_fn", "")):
         arguments["activation_fn"] = activation
         known = known | {"activation_fn"}
     if arguments.get("features_extractor_class") in _EXTRACTORS:
-        arguments["features_extractor_class"] = pkgutil.resolve_name(f"{_OLD_PATH}:BoardExtractor")
+        arguments["features_extractor_class"] = pkgutil.resolve_name(f"{_OLD_POLICY_MODULE}:BoardExtractor")
         known = known | {"features_extractor_class", "features_extractor_kwargs"}
     # Where a value does not fit in JSON, the readable copy holds only a string that describes it.
     unreadable = any(isinstance(arguments.get(name), str) for name in ("net_arch", "features_extractor_kwargs"))
