@@ -22,17 +22,17 @@ class StateKernels:
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self._example = np.zeros(1, rules.dtype)  # a packed position, of which only the type matters
+        self._example_position = np.zeros(1, rules.dtype)  # a packed position, of which only the type matters
         self.observers: dict[str, tuple[Any, ...]] = {}  # the results of `observer`, by kind
 
     @functools.cached_property
     def play(self) -> Callable[..., int]:
         # The kernel's arguments are the grid, the position, the cell to play, and the output.
-        return specialised(moves.play_one, self._rules.grid, self._example, 0, self._example)
+        return specialised(moves.play_one, self._rules.grid, self._example_position, 0, self._example_position)
 
     @functools.cached_property
     def masks(self) -> Callable[..., None]:
-        return specialised(views.masks, self._rules.grid, self._example, np.empty(1, np.int8))
+        return specialised(views.masks, self._rules.grid, self._example_position, np.empty(1, np.int8))
 
     def observer(self, kind: str) -> tuple[Any, ...]:
         """Return what is needed to write an observation of this `kind`: (function, view, shape, dtype).
@@ -41,17 +41,17 @@ class StateKernels:
         The shape and dtype describe the function's output.
         """
         name = kind_name(kind, self._rules)
-        chosen = KINDS[name]
+        traits = KINDS[name]
         view = view_of(name, self._rules)
-        out: np.ndarray = np.empty(chosen.shape(self._rules), chosen.dtype)
+        observation: np.ndarray = np.empty(traits.shape(self._rules), traits.dtype)
         # `observation_for` normally writes the whole observation. For features, it writes only the packed position from
         # the observing player's side. `_with_features` then turns that position into features.
-        output = self._example[None] if chosen.features else out
+        out = self._example_position[None] if traits.features else observation
         player = seat = 0  # only the types of these arguments matter
-        observe = specialised(views.observation_for, view, self._rules.grid, self._example, player, seat, output)
-        if chosen.features:
-            observe = self._with_features(observe, feature_writer(self._rules, chosen.features, "planes first"))
-        return self.observers.setdefault(kind, (observe, view, out.shape, out.dtype))
+        observe = specialised(views.observation_for, view, self._rules.grid, self._example_position, player, seat, out)
+        if traits.features:
+            observe = self._with_features(observe, feature_writer(self._rules, traits.features, "planes first"))
+        return self.observers.setdefault(kind, (observe, view, observation.shape, observation.dtype))
 
     def _with_features(self, write_position: Callable[..., None], writer: FeatureWriter) -> Callable[..., None]:
         """Return a function that writes the features of a position, as the player `seat` sees it."""

@@ -48,22 +48,22 @@ def _settle_flat_batch(grid: Grid, boards: Bitboard) -> Bitboard:
     """Resolve the explosions in a flat batch. Once few boards still explode, continue with only those boards."""
     count = len(jax.tree.leaves(boards)[0])
     if count <= _SMALL_BATCH:
-        return _run_waves(grid, boards, until=0)
+        return _run_waves(grid, boards, max_unsettled=0)
     few = count // _SHRINK
-    boards = _run_waves(grid, boards, until=few)
+    boards = _run_waves(grid, boards, max_unsettled=few)
     # `which` lists the boards that are still exploding. JAX needs a fixed size, so the list is padded with an index
     # that is out of range. Reading at that index gives an empty board, and writing to it does nothing.
     [which] = jnp.nonzero(_is_unsettled(grid, boards), size=few, fill_value=count)
-    rest = jax.tree.map(lambda word: word.at[which].get(mode="fill", fill_value=0), boards)
-    rest_after = _settle_flat_batch(grid, rest)
-    return jax.tree.map(lambda word, new: word.at[which].set(new, mode="drop"), boards, rest_after)
+    small_batch = jax.tree.map(lambda word: word.at[which].get(mode="fill", fill_value=0), boards)
+    settled = _settle_flat_batch(grid, small_batch)
+    return jax.tree.map(lambda word, new: word.at[which].set(new, mode="drop"), boards, settled)
 
 
-def _run_waves(grid: Grid, boards: Bitboard, until: int) -> Bitboard:
-    """Run waves of explosions until at most `until` boards are unsettled."""
+def _run_waves(grid: Grid, boards: Bitboard, max_unsettled: int) -> Bitboard:
+    """Run waves of explosions until at most `max_unsettled` boards are unsettled."""
 
     def too_many_unsettled(boards: Bitboard) -> jax.Array:
-        return jnp.count_nonzero(_is_unsettled(grid, boards)) > until
+        return jnp.count_nonzero(_is_unsettled(grid, boards)) > max_unsettled
 
     def wave(boards: Bitboard) -> Bitboard:
         exploding = game.kept_if(game.exploding(grid, boards), _is_unsettled(grid, boards))

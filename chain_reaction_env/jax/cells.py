@@ -31,9 +31,9 @@ class CellSet:
         bit = jnp.uint32(1) << (cell % BITS).astype(jnp.uint32)
         return CellSet(tuple(jnp.where(cell // BITS == i, word & bit, 0) for i, word in enumerate(self.words)))
 
-    def flags(self, cells: int) -> jax.Array:
-        """Return a bool array of shape (cells,) that says which cells are in the set."""
-        word_of, bit_of = np.divmod(np.arange(cells, dtype=np.uint32), BITS)
+    def flags(self, cell_count: int) -> jax.Array:
+        """Return a bool array of shape (cell_count,) that says which cells are in the set."""
+        word_of, bit_of = np.divmod(np.arange(cell_count, dtype=np.uint32), BITS)
         # found[i][cell] is not 0 if word i holds the cell's bit and that bit is set.
         found = [word & np.where(word_of == i, 1 << bit_of, 0).astype(np.uint32) for i, word in enumerate(self.words)]
         return functools.reduce(operator.or_, found) != 0
@@ -48,9 +48,9 @@ class CellSet:
         cell = jnp.int32(0)
         # First find the word that holds the cell. Then halve that word until one bit is left.
         for higher in self.words[1:]:
-            word, cell, n = _skip_if_short(word, higher, BITS, cell, n)
+            word, cell, n = _narrow_search(word, higher, BITS, cell, n)
         for width in 16, 8, 4, 2, 1:
-            word, cell, n = _skip_if_short(word & (2**width - 1), word >> width, width, cell, n)
+            word, cell, n = _narrow_search(word & (2**width - 1), word >> width, width, cell, n)
         return cell
 
     def kept_if(self, condition: Any) -> "CellSet":
@@ -98,7 +98,7 @@ class CellSet:
         return ~(self == other)
 
 
-def _skip_if_short(low: Any, high: Any, width: int, cell: jax.Array, n: jax.Array) -> tuple[Any, jax.Array, jax.Array]:
+def _narrow_search(low: Any, high: Any, width: int, cell: jax.Array, n: jax.Array) -> tuple[Any, jax.Array, jax.Array]:
     """Take one step of the search in `nth`, and return the bits to search next, with the new `cell` and `n`.
 
     `low` holds the bits of `width` cells, starting at cell number `cell`. `high` holds the bits of the next cells. If

@@ -1,4 +1,4 @@
-"""Derives a few random numbers from a key cheaply.
+"""A cheap way to derive a few random numbers from one of JAX's random keys.
 
 `jax.random` is too slow here: each number would cost a sixth of the time of a whole environment step.
 """

@@ -120,6 +120,7 @@ class Game:
         """Look up each cell's seven values in a table, which is quicker than building seven separate planes."""
         orbs, theirs = self._orbs_and_theirs(board)
         masses = self.rules.critical_mass.ravel().astype(np.int32)
-        index = (orbs + 3 * theirs + 7 * masses).astype(jnp.uint8)
+        contents = orbs + 3 * theirs  # 0 to 6: see `_CELL_PLANES`
+        index = (contents + 7 * masses).astype(jnp.uint8)
         planes = jnp.asarray(_CELL_PLANES).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
         return planes.reshape(self.rules.rows, self.rules.cols, 7)

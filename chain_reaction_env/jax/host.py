@@ -25,14 +25,14 @@ from . import rows
 def features(interface: Interface, row: jax.Array, wanted: Any) -> jax.Array:
     """Return the features that the player to move sees, with the planes last. They are zeros if `wanted` is false."""
     planes, *board_shape = interface.shape
-    result = jax.ShapeDtypeStruct((*board_shape, planes), interface.dtype)
+    answer_type = jax.ShapeDtypeStruct((*board_shape, planes), interface.dtype)
 
     def observe(positions: Positions) -> np.ndarray:
-        out = np.empty((len(positions), *result.shape), result.dtype)
+        out = np.empty((len(positions), *answer_type.shape), answer_type.dtype)
         feature_writer(interface.rules, planes, "planes last").write(positions.bitboards, out)
         return out
 
-    return _call_on_host(observe, result, interface.rules, row, wanted)
+    return _call_on_host(observe, answer_type, interface.rules, row, wanted)
 
 
 class HostAgent:
@@ -54,8 +54,8 @@ class HostAgent:
 
         `weights` is unused. It is here so that this agent can be called in the same way as a JAX network.
         """
-        result = jax.ShapeDtypeStruct((), np.int32)
-        return _call_on_host(self._select, result, self._interface.rules, row, wanted, noise)
+        answer_type = jax.ShapeDtypeStruct((), np.int32)
+        return _call_on_host(self._select, answer_type, self._interface.rules, row, wanted, noise)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A lock cannot be pickled, so a copy is built from the constructor's arguments.
@@ -76,7 +76,7 @@ class HostAgent:
 
 def _call_on_host(
     function: Callable[..., np.ndarray],
-    result: jax.ShapeDtypeStruct,
+    answer_type: jax.ShapeDtypeStruct,
     rules: Rules,
     row: jax.Array,
     wanted: Any,
@@ -84,21 +84,21 @@ def _call_on_host(
 ) -> jax.Array:
     """Call `function(positions, *more)` on the host for the games that are `wanted`, and give the others zeros.
 
-    `result` gives the shape and dtype of one game's answer. This works under any number of nested `vmap` calls.
+    `answer_type` gives the shape and dtype of one game's answer. This works under any number of nested `vmap` calls.
     """
 
     def on_host(all_rows: Any, all_wanted: Any, *all_more: Any) -> np.ndarray:
         # Each array starts with one batch axis for each `vmap`. `array[chosen]` lists the wanted games along one axis.
         chosen = np.asarray(all_wanted)
-        shape = (*chosen.shape, *result.shape)
+        shape = (*chosen.shape, *answer_type.shape)
         if not chosen.any():
-            return np.zeros(shape, result.dtype)
+            return np.zeros(shape, answer_type.dtype)
         positions = rows.to_positions(rules, np.asarray(all_rows)[chosen])
         answers = function(positions, *(np.asarray(array)[chosen] for array in all_more))
         if chosen.all():
             return answers.reshape(shape)
-        out = np.zeros(shape, result.dtype)
+        out = np.zeros(shape, answer_type.dtype)
         out[chosen] = answers
         return out
 
-    return jax.pure_callback(on_host, result, row, wanted, *more, vmap_method="broadcast_all")
+    return jax.pure_callback(on_host, answer_type, row, wanted, *more, vmap_method="broadcast_all")

@@ -87,14 +87,14 @@ class Opponents:
     mapping of agents to their relative chances of being drawn.
     """
 
-    def __init__(self, given: Any, game: Game, interface: Interface, threads: int) -> None:
-        members, chances = pool_members(given)
+    def __init__(self, opponent: Any, game: Game, interface: Interface, threads: int) -> None:
+        members, chances = pool_members(opponent)
         self._movers = [_make_mover(member, game, interface, threads) for member in members]
         cumulative = np.cumsum(chances)
         # The limits cut the range from 0 to 1 into an interval for each member. For example, the chances 1 and 3 give
         # the single limit 0.25.
         self._limits = (cumulative[:-1] / cumulative[-1]).astype(np.float32)
-        self._is_pool = is_pool(given)
+        self._is_pool = is_pool(opponent)
         network_weights = [member.weights if isinstance(member, JaxOpponent) else None for member in members]
         # A pool has a list with each member's network weights. A single opponent's weights are not put in a list.
         self.weights = network_weights if self._is_pool else network_weights[0]

@@ -44,8 +44,8 @@ def seat_to_move(row: jax.Array) -> jax.Array:
 
 def seen_by(row: jax.Array, seat: jax.Array) -> jax.Array:
     """Return the same position, as if `seat` were to move."""
-    turned = row_of(swapped(board_of(row)), seat=1 - row[SEAT], last_move=row[LAST_MOVE])
-    return jnp.where(seat == seat_to_move(row), row, turned)
+    seen_by_other = row_of(swapped(board_of(row)), seat=1 - row[SEAT], last_move=row[LAST_MOVE])
+    return jnp.where(seat == seat_to_move(row), row, seen_by_other)
 
 
 def words_of(rules: Rules, stored: np.ndarray) -> np.ndarray:

@@ -95,6 +95,7 @@ class ChainReaction(pgx.Env):
         row = self._game.play(state._row, cell, wanted=can_play)
         # The mover's reward is 1 for a winning move, 0 for any other legal move, and -1 for an illegal move.
         reward = jnp.where(can_play, rows.is_over(row).astype(jnp.float32), -1)
+        # pgx has already added this move to `_step_count`. A move that ends the game is not truncated.
         at_move_limit = (state._step_count >= self.max_moves) & (reward == 0)
         return state.replace(
             current_player=1 - state.current_player,

@@ -45,8 +45,8 @@ def _stamp(*folders: Path) -> bytes:
     # The compiler's settings are included, so that slow code compiled for debugging is not used in later runs.
     compiler = numba.__version__, numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.DEBUGINFO_DEFAULT
     # A program that is bundled as an executable has no source files, so the executable's modification time is hashed.
-    program = None if sources else Path(sys.executable).stat().st_mtime_ns
-    settings = repr((compiler, program)).encode()
+    executable_time = None if sources else Path(sys.executable).stat().st_mtime_ns
+    settings = repr((compiler, executable_time)).encode()
     contents = b"".join(map(Path.read_bytes, sources))
     return hashlib.sha256(settings + contents).digest()
 

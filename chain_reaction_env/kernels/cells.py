@@ -32,6 +32,7 @@ MAX_WORDS = 7  # the number of words that the largest board needs
 _WORD = ir.IntType(64)
 # The flag that tells LLVM's `cttz` (count trailing zeros) to give a defined result for 0.
 _DEFINED_AT_ZERO = ir.IntType(1)(0)
+_DIGEST_MULTIPLIER = _WORD(0x2545F4914F6CDD1D)  # odd, so multiplying by it loses no information
 
 
 class CellSet(types.Type):
@@ -60,7 +61,7 @@ def _words(builder: Any, cells: Any) -> list[Any]:
     return [_resize(builder, builder.lshr(cells, cells.type(low)), _WORD) for low in range(0, cells.type.width, 64)]
 
 
-def _define(function: Any, *operands: Any, emit: Callable[..., Any], returns: Any = None) -> None:
+def _define(function: Any, *operand_types: Any, emit: Callable[..., Any], returns: Any = None) -> None:
     """Define `function` in Numba for operands of the given types.
 
     `emit(builder, *values)` writes its instructions. The result has the type `returns`, or by default the type of the
@@ -69,19 +70,25 @@ def _define(function: Any, *operands: Any, emit: Callable[..., Any], returns: An
 
     def result(*given: Any) -> Any:
         # None tells Numba that this definition does not apply to the given types.
-        return (returns or given[0]) if all(map(isinstance, given, operands)) else None
+        return (returns or given[0]) if all(map(isinstance, given, operand_types)) else None
 
     # A typer tells Numba the result's type. Numba reads the typer's parameter list, so the typer needs one parameter
     # for each operand, and not `*given`.
-    typer = (lambda a: result(a)) if len(operands) == 1 else (lambda a, b: result(a, b))
+    typer = (lambda a: result(a)) if len(operand_types) == 1 else (lambda a, b: result(a, b))
     type_callable(function)(lambda context: typer)
-    lower_builtin(function, *operands)(lambda context, builder, signature, values: emit(builder, *values))
+    lower_builtin(function, *operand_types)(lambda context, builder, signature, values: emit(builder, *values))
 
 
 def _shift(instruction: Callable[..., Any]) -> Callable[..., Any]:
-    # Every shift is by less than 64. Masking the amount with 63 tells the compiler so, and a wide shift then takes only
-    # a few instructions for each word.
-    return lambda b, cells, by: instruction(b, cells, _resize(b, b.and_(by, by.type(63)), cells.type))
+    """Make the `emit` function for one of LLVM's shift instructions."""
+
+    def emit(b: Any, cells: Any, by: Any) -> Any:
+        # Every shift is by less than 64. Masking the amount with 63 tells the compiler so, and a wide shift then takes
+        # only a few instructions for each word.
+        amount = b.and_(by, by.type(63))
+        return instruction(b, cells, _resize(b, amount, cells.type))
+
+    return emit
 
 
 _define(operator.and_, CellSet, CellSet, emit=ir.IRBuilder.and_)
@@ -244,7 +251,7 @@ def digest(_: Any, cells: Any) -> Any:
         is_wide = cells.words > 1
         padding = [_WORD(0)] * (MAX_WORDS - cells.words) if is_wide else []
         for part in later_words + padding:
-            folded = b.add(b.mul(folded, _WORD(0x2545F4914F6CDD1D)), part)
+            folded = b.add(b.mul(folded, _DIGEST_MULTIPLIER), part)
         return folded
 
     return _primitive(types.uint64(cells), emit)

@@ -42,9 +42,9 @@ def linked(grid: Grid, all_loaded: Cells, cells: Cells) -> Cells:
     # Each iteration adds neighbours twice, so most groups need very few iterations. That helps the processor to predict
     # when the loop ends. A wrong prediction is costly.
     while True:
-        near = cells | (neighbours(grid, cells) & all_loaded)
-        cells = near | (neighbours(grid, near) & all_loaded)
-        if cells == near:
+        grown = cells | (neighbours(grid, cells) & all_loaded)
+        cells = grown | (neighbours(grid, grown) & all_loaded)
+        if cells == grown:
             return cells
 
 
@@ -55,16 +55,17 @@ def all_exploding(grid: Grid, p: AnyBitboard, all_loaded: Cells, cells: Cells) -
     A cell that is n orbs short explodes once n of its neighbours have exploded.
     """
     within_two, within_three = near_loaded(grid, p)
-    more = cells  # the cells that were most recently found to explode
-    while more:
+    newly_exploding = cells
+    while newly_exploding:
         east, west, south, north = steps(grid, cells)
         horizontal = east | west
         vertical = south | north
         # The cells that have at least two, and at least three, exploding neighbours
         twice = (east & west) | (south & north) | (horizontal & vertical)
         thrice = (east & west & vertical) | (south & north & horizontal)
-        more = (((horizontal | vertical) & all_loaded) | (twice & within_two) | (thrice & within_three)) & ~cells
-        cells = cells | more
+        set_off = ((horizontal | vertical) & all_loaded) | (twice & within_two) | (thrice & within_three)
+        newly_exploding = set_off & ~cells
+        cells = cells | newly_exploding
     return cells
 
 

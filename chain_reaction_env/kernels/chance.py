@@ -97,14 +97,14 @@ _PCG_LOW = np.uint64(0x4385DF649FCCF645)
 @inlined
 def _high_half_of_product(a: np.uint64, b: np.uint64) -> np.uint64:
     """The top 64 bits of the 128-bit product a * b, by long multiplication of 32-bit halves."""
-    half = np.uint64(32)
-    low = np.uint64(0xFFFFFFFF)
+    half_width = np.uint64(32)
+    low_mask = np.uint64(0xFFFFFFFF)
     # Each of the four partial products fits in 64 bits. They are added from the lowest up, with their carries.
-    low_by_low = (a & low) * (b & low)
-    middle = (a >> half) * (b & low) + (low_by_low >> half)
-    other_middle = (a & low) * (b >> half) + (middle & low)
-    high_by_high = (a >> half) * (b >> half)
-    return high_by_high + (middle >> half) + (other_middle >> half)
+    low_by_low = (a & low_mask) * (b & low_mask)
+    middle = (a >> half_width) * (b & low_mask) + (low_by_low >> half_width)
+    other_middle = (a & low_mask) * (b >> half_width) + (middle & low_mask)
+    high_by_high = (a >> half_width) * (b >> half_width)
+    return high_by_high + (middle >> half_width) + (other_middle >> half_width)
 
 
 @inlined
@@ -117,6 +117,6 @@ def random_raw(pcg: Any) -> np.uint64:
     pcg.high = high + pcg.step_high + np.uint64(pcg.low < pcg.step_low)
     # The output is the XOR of the two halves, rotated right by the number in the state's top six bits.
     folded = pcg.high ^ pcg.low
-    turn = pcg.high >> np.uint64(58)
-    # `-turn & 63` is 64 - turn, except that it is 0 when `turn` is 0.
-    return (folded >> turn) | (folded << (-turn & np.uint64(63)))
+    rotation = pcg.high >> np.uint64(58)
+    # `-rotation & 63` is 64 - rotation, except that it is 0 when `rotation` is 0.
+    return (folded >> rotation) | (folded << (-rotation & np.uint64(63)))

@@ -32,8 +32,8 @@ class Column(NamedTuple):
 
 
 @inlined
-def place_of(column: Column, feature: int) -> np.uint64:
-    """The feature's flat index. It is unsigned, so Numba skips its check for negative indices."""
+def flat_index(column: Column, feature: int) -> np.uint64:
+    """The feature's index in `column.out.flat`. It is unsigned, so Numba skips its check for negative indices."""
     return np.uint64(column.start + feature * column.stride)
 
 

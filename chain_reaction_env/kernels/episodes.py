@@ -30,7 +30,7 @@ from .runner import (
 from .turns import accepts, gone, load, players, seen_by
 from .views import size_of, write_mask, write_observation
 
-# Why a step refused an action
+# Why a step refused an action. 0 means that it did not.
 OUT_OF_RANGE, ILLEGAL, NEEDS_RESET = range(1, 4)
 RAISE, LOSE, REPLACE = range(3)  # an illegal move is refused, loses the game, or is replaced by a random move
 ANY_SEAT = -1  # the learner's seat is drawn at random for each episode
@@ -215,13 +215,13 @@ def step(e: Episodes, actions: np.ndarray, first: int, last: int, out: Outcome) 
     for slot in slots:
         bitboard = bitboards[slot]
         game = games[slot]
-        if game.closed:
+        if game.closed:  # only `next_step_autoreset` allows a step on a closed episode
             _begin(grid, settings.seat, starts, lineup, bitboard, game, random_raw(generators[slot]))
         else:
             if game.steps:  # the first step keeps any points that were paid during the reset
                 clear_points(game)
             game.steps += 1
-            if game.status == PLAYING:
+            if game.status == PLAYING:  # otherwise the game ended during the reset, and this step only reports that
                 action = actions[slot]
                 game.replaced = False
                 if not accepts(grid, load(bitboard), action):

@@ -22,7 +22,7 @@ import numpy as np
 from . import surroundings
 from .cells import Cells, count, first_cell, has, lowest, nothing, read, rest
 from .chains import Chain, best_chains, levels
-from .columns import CELL, UNITS, Column, add, place_of
+from .columns import CELL, UNITS, Column, add, flat_index
 from .compiler import inlined, integer, kernel, pasted, routine
 from .game import (
     Bitboard,
@@ -57,12 +57,12 @@ class Move(NamedTuple):
     legal: float
     wins: float
     loses: float
-    mass: float
+    mass: float  # the cell's critical mass, divided by 4
     rim: float
     empty: float
     loads: float
     explodes: float
-    enemies: float
+    enemies: float  # this and the next two count neighbours of the cell, and are divided by 4
     loaded_enemies: float
     loaded_friends: float
 
@@ -125,7 +125,7 @@ class Contacts(NamedTuple):
     reply_lead: int
 
 
-def _named(prefix: str, group: Any) -> list[str]:
+def _names_for_both_sides(prefix: str, group: Any) -> list[str]:
     """The names of a group's features, first for the mover's side and then for the opponent's."""
     return [f"{side}_{prefix}{name}" for side in ("my", "their") for name in group._fields]
 
@@ -133,17 +133,17 @@ def _named(prefix: str, group: Any) -> list[str]:
 NAMES = (
     *Move._fields,
     *Gains._fields,
-    *(f"move_{name}" for name in _named("threat_", Threats)),
-    *(f"reply_{name}" for name in _named("threat_", Threats)),
-    *(f"reply_{name}" for name in _named("", Side)),
+    *(f"move_{name}" for name in _names_for_both_sides("threat_", Threats)),
+    *(f"reply_{name}" for name in _names_for_both_sides("threat_", Threats)),
+    *(f"reply_{name}" for name in _names_for_both_sides("", Side)),
     *Contacts._fields,
     *surroundings.NAMES,
 )
 COUNT = len(NAMES)
 BOARD = NAMES.index("board")
-_OUTCOMES = COUNT - len(surroundings.NAMES)  # the number of features that say what a move leads to
+_OUTCOME_COUNT = COUNT - len(surroundings.NAMES)  # the number of features that say what a move leads to
 # The number of features in each kind of observation. Each kind takes that many from the start of NAMES.
-COUNTS = {"features": _OUTCOMES, "features-v2": COUNT}
+COUNTS = {"features": _OUTCOME_COUNT, "features-v2": COUNT}
 # The index in NAMES of a single feature, or of the first feature of a group
 _GAINS, _AFTER_MOVE, _AFTER_REPLY = map(NAMES.index, ("move_takes", "move_my_threat_orbs", "reply_my_threat_orbs"))
 _LOSES, _REPLY_TAKES, _SIDES = map(NAMES.index, ("loses", "reply_takes", "reply_my_loaded"))
@@ -198,11 +198,11 @@ def _threats(grid: Grid, p: Bitboard, chain: Chain, their_chain: Chain) -> Threa
 def _add_threats(grid: Grid, p: Bitboard, column: Column, first: int) -> None:
     """Add the mover's `Threats` and then the opponent's, starting at feature number `first`."""
     all_loaded = loaded(grid, p)
-    mine = best_chains(grid, p, all_loaded, p.mine, p.theirs)
-    theirs = best_chains(grid, p, all_loaded, p.theirs, p.mine)
-    threats = _threats(grid, p, mine, theirs)
+    my_chain = best_chains(grid, p, all_loaded, p.mine, p.theirs)
+    their_chain = best_chains(grid, p, all_loaded, p.theirs, p.mine)
+    threats = _threats(grid, p, my_chain, their_chain)
     add(column, first, threats)
-    add(column, first + len(threats), _threats(grid, swapped(p), theirs, mine))
+    add(column, first + len(threats), _threats(grid, swapped(p), their_chain, my_chain))
 
 
 @inlined
@@ -244,16 +244,16 @@ def _contacts(grid: Grid, p: Bitboard) -> Contacts:
 
 
 @routine
-def _add_shape(grid: Grid, p: Bitboard, column: Column) -> None:
+def _add_sides_and_contacts(grid: Grid, p: Bitboard, column: Column) -> None:
     """Add each player's `Side` and the `Contacts`, for the board after the reply."""
-    mine = _side(grid, p)
-    add(column, _SIDES, mine)
-    add(column, _SIDES + len(mine), _side(grid, swapped(p)))
-    add(column, _SIDES + 2 * len(mine), _contacts(grid, p))
+    my_side = _side(grid, p)
+    add(column, _SIDES, my_side)
+    add(column, _SIDES + len(my_side), _side(grid, swapped(p)))
+    add(column, _SIDES + 2 * len(my_side), _contacts(grid, p))
 
 
 @inlined
-def _about(grid: Grid, p: Bitboard, move: Cells, wins: bool) -> Move:
+def _move_features(grid: Grid, p: Bitboard, move: Cells, wins: bool) -> Move:
     """The `Move` features of a legal move."""
     # The move explodes its cell if the cell is one orb short, and loads it if it is two short.
     explodes, loads, _ = levels(grid, p, move)
@@ -295,11 +295,11 @@ def _add_replies(grid: Grid, replies: Replies, move: Cells, after: Bitboard, tie
     while tied:
         board = play_reply(grid, replies, move, after, lowest(tied))
         _add_threats(grid, board, column, integer(_AFTER_REPLY))
-        _add_shape(grid, board, column)
+        _add_sides_and_contacts(grid, board, column)
         tied = rest(tied)
     if scales_afterwards:
-        for feature in range(_AFTER_REPLY, _OUTCOMES):
-            column.out.flat[place_of(column, feature)] *= share
+        for feature in range(_AFTER_REPLY, _OUTCOME_COUNT):
+            column.out.flat[flat_index(column, feature)] *= share
 
 
 @pasted
@@ -307,8 +307,8 @@ def _add_pass(grid: Grid, board: Bitboard, scaled: Column) -> None:
     """Add the features of the board after a pass. A pass changes nothing, so the threats are simply copied."""
     out = scaled.out
     for i in range(_AFTER_REPLY - _AFTER_MOVE):
-        out.flat[place_of(scaled, _AFTER_REPLY + i)] = out.flat[place_of(scaled, _AFTER_MOVE + i)]
-    _add_shape(grid, board, scaled)
+        out.flat[flat_index(scaled, _AFTER_REPLY + i)] = out.flat[flat_index(scaled, _AFTER_MOVE + i)]
+    _add_sides_and_contacts(grid, board, scaled)
 
 
 @pasted
@@ -321,18 +321,18 @@ def _write_outcomes(grid: Grid, replies: Replies, move: Cells, out: np.ndarray, 
     plain = Column(out, start, stride, np.float32(1))
     scaled = Column(out, start, stride, np.float32(UNITS / grid.cells))
     after = play(grid, p, move)  # seen from the opponent's side
-    add(plain, 0, _about(grid, p, move, lost(after)))  # the `Move` features begin at feature 0
+    add(plain, 0, _move_features(grid, p, move, lost(after)))  # the `Move` features begin at feature 0
     if lost(after):  # the opponent has lost, so the move wins
         return
     board = swapped(after)  # the same board, seen from the mover's side
     reply = greediest(grid, replies, move, after)
     taken = orbs(p, p.theirs) - orbs(board, board.theirs)
-    out.flat[place_of(plain, _LOSES)] = reply.wins
+    out.flat[flat_index(plain, _LOSES)] = reply.wins
     add(scaled, _GAINS, Gains(taken, lead(board), reply.gain))
-    reply_takes = place_of(plain, _REPLY_TAKES)
+    reply_takes = flat_index(plain, _REPLY_TAKES)
     out.flat[reply_takes] = min(out.flat[reply_takes], np.float32(LIMIT))
     _add_threats(grid, board, scaled, integer(_AFTER_MOVE))
-    if reply.cells:
+    if reply.cells:  # some reply gains orbs, and none wins
         _add_replies(grid, replies, move, after, reply.cells, scaled)
     elif not reply.wins:
         _add_pass(grid, board, scaled)
@@ -374,11 +374,11 @@ def write(
     stride = layout.next_feature
     # `memo` is a cache of replies. The argument is a dummy `Reply`, of which only the type matters.
     memo = new_memo(Reply(read(grid.all), load(bitboards[0])))
-    done = 0  # the number of moves written so far
+    written = 0  # the number of moves written so far
     for i in chosen:
         p = load(bitboards[i])
         moves = (moves_of(grid, p) & read(wanted[i].cells)) if len(wanted) else moves_of(grid, p)
-        start = i * layout.next_position + done * layout.next_move
+        start = i * layout.next_position + written * layout.next_move
         # Clear this position's part of the output, because the features are added to what is there.
         # The output has either an axis of positions or an axis of moves, so `next_position` or `next_move` is 0.
         for index in range(start, start + layout.next_position + count(moves) * layout.next_move):
@@ -386,16 +386,16 @@ def write(
         replies = replies_in(grid, p, memo)
         while moves:
             move = lowest(moves)
-            at = i * layout.next_position + done * layout.next_move + first_cell(move) * layout.next_cell
-            _write_outcomes(grid, replies, move, out, at, stride)
-            if layout.features > _OUTCOMES:
-                surroundings.write_surroundings(grid, p, move, out, at + _OUTCOMES * stride, stride)
+            move_start = i * layout.next_position + written * layout.next_move + first_cell(move) * layout.next_cell
+            _write_outcomes(grid, replies, move, out, move_start, stride)
+            if layout.features > _OUTCOME_COUNT:
+                surroundings.write_surroundings(grid, p, move, out, move_start + _OUTCOME_COUNT * stride, stride)
             moves = rest(moves)
-            done += 1
+            written += 1
         # If the output has an axis of cells, write the `board` feature for every cell, and not only for legal moves.
         if layout.features > BOARD and layout.next_cell:
             for cell in range(grid.cells):
                 # The first factor is -1 for the opponent's cells, and 1 for all others.
                 orbs_there = (1 - 2 * has(p.theirs, cell)) * min(orbs_at(p, cell), 3)
                 out[np.uint64(start + BOARD * stride + cell * layout.next_cell)] = orbs_there
-    return done
+    return written

@@ -129,7 +129,7 @@ def same(a: Bitboard, b: Bitboard) -> bool:
 
 @inlined
 def fingerprint(p: Bitboard) -> np.uint64:
-    """A 64-bit hash of a stable position."""
+    """A 64-bit hash of a stable position. `theirs` is left out, because it follows from the other sets."""
     return scramble(scramble(scramble(digest(p.ones)) + digest(p.twos)) + digest(p.mine))
 
 
@@ -199,7 +199,9 @@ def steps(grid: Grid, cells: Cells) -> tuple[Cells, Cells, Cells, Cells]:
     """Four copies of `cells`, moved one step east, west, south and north. Cells that leave the board are dropped."""
     east = (cells & read(grid.has_east)) << 1
     west = (cells & read(grid.has_west)) >> 1
-    return east, west, (cells << grid.cols) & read(grid.all), cells >> grid.cols
+    south = (cells << grid.cols) & read(grid.all)
+    north = cells >> grid.cols
+    return east, west, south, north
 
 
 @inlined
@@ -251,7 +253,7 @@ def wave(grid: Grid, p: Bitboard, full: Cells) -> Bitboard:
         threes = full & read(grid.threes)
         ones = p.ones ^ threes
         twos = p.twos ^ (p.ones & threes) ^ (full & read(grid.pairs))
-    emptied = Bitboard(ones, twos, nothing(full), p.mine & (ones | twos), p.theirs)
+    emptied = Bitboard(ones, twos, nothing(full), p.mine & (ones | twos), p.theirs)  # an empty cell has no owner
     east, west, south, north = steps(grid, full)
     return _add(_add(_add(_add(emptied, east), west), south), north)
 

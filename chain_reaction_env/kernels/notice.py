@@ -35,7 +35,7 @@ class Notice(event.Listener):
         self._gc_was_on = False  # whether the garbage collector was on before the compilation began
         self._has_told = False  # whether the notice has been printed in this burst
         self._seconds = 0.0  # the time spent on compiling in this burst
-        self._last = -math.inf  # when a compilation most recently started or ended
+        self._last_event_time = -math.inf  # when a compilation most recently started or ended
 
     def on_start(self, started: Any) -> None:
         module = started.data["dispatcher"].py_func.__module__ or ""
@@ -49,8 +49,8 @@ class Notice(event.Listener):
         if not self._depth:
             return
         self._depth -= 1
-        self._seconds += time.monotonic() - self._last
-        self._last = time.monotonic()
+        self._seconds += time.monotonic() - self._last_event_time
+        self._last_event_time = time.monotonic()
         if self._seconds > _PATIENCE and not self._has_told:
             self._has_told = True
             print(f"chain-reaction: {sentence(self.part)}", file=sys.stderr, flush=True)
@@ -60,10 +60,10 @@ class Notice(event.Listener):
                 gc.enable()
 
     def _begin(self, part: str) -> None:
-        if time.monotonic() - self._last > _LULL:
+        if time.monotonic() - self._last_event_time > _LULL:
             self._seconds = 0
             self._has_told = False
-        self._last = time.monotonic()
+        self._last_event_time = time.monotonic()
         self.part = part
         self._gc_was_on = gc.isenabled()
         gc.disable()  # if left on, the collector would scan all of the program's objects again and again

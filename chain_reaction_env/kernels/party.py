@@ -83,7 +83,7 @@ def over(p: Party) -> bool:
 
 
 @inlined
-def _owned(digit: Cells, board: Bitboard, bit: int) -> Cells:
+def _digit_after_move(digit: Cells, board: Bitboard, bit: int) -> Cells:
     """Update one binary digit of the owners' seats after a move.
 
     `digit` is the set of cells in which that digit is 1. The other players' cells keep their digit. The mover's cells
@@ -95,14 +95,18 @@ def _owned(digit: Cells, board: Bitboard, bit: int) -> Cells:
 @inlined
 def play(grid: Grid, p: Party, move: Cells) -> Party:
     """The position after a legal move, from the next mover's side."""
-    b = game.cascade(grid, p, move)
+    board = game.cascade(grid, p, move)
     mover = p.mover
     out = p.out
-    digits = _owned(p.seat_ones, b, mover & 1), _owned(p.seat_twos, b, mover & 2), _owned(p.seat_fours, b, mover & 4)
-    after = Party(b.ones, b.twos, b.fours, b.mine, b.theirs, digits[0], digits[1], digits[2], mover, out)
+    seat_ones = _digit_after_move(p.seat_ones, board, mover & 1)
+    seat_twos = _digit_after_move(p.seat_twos, board, mover & 2)
+    seat_fours = _digit_after_move(p.seat_fours, board, mover & 4)
+    after = Party(
+        board.ones, board.twos, board.fours, board.mine, board.theirs, seat_ones, seat_twos, seat_fours, mover, out
+    )
     # After a capture, any player with no cells is out. Nothing can be captured in the first round, so a player who has
     # not moved yet is safe.
-    if b.theirs != p.theirs:
+    if board.theirs != p.theirs:
         for seat in range(grid.players):
             has_no_cells = not cells_of(after, seat)
             out |= has_no_cells << seat  # sets the seat's bit if it has no cells
@@ -112,4 +116,5 @@ def play(grid: Grid, p: Party, move: Cells) -> Party:
     seat = seat_after_mover
     while (out >> seat) & 1:
         seat = seat + 1 if seat + 1 < grid.players else 0
-    return seen_by(after, seat_after_mover if seat == mover else seat, out)
+    next_mover = seat_after_mover if seat == mover else seat
+    return seen_by(after, next_mover, out)

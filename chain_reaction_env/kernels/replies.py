@@ -52,10 +52,10 @@ def lead(p: Bitboard) -> int:
 def replies_in(grid: Grid, p: Bitboard, memo: Memo) -> Replies:
     """Prepare the `Replies` of a position, and mark the memo's slots for the opponent's explosions as empty."""
     all_loaded = loaded(grid, p)
-    explosions = all_loaded & p.theirs
-    while explosions:
-        memo[slot_of(explosions)] = Reply(nothing(all_loaded), p)  # `p` is only a placeholder
-        explosions = rest(explosions)
+    their_loaded = all_loaded & p.theirs
+    while their_loaded:
+        memo[slot_of(their_loaded)] = Reply(nothing(all_loaded), p)  # `p` is only a placeholder
+        their_loaded = rest(their_loaded)
     # `p.mine` is empty before a player's first move. That move may place three orbs, so it never counts as quiet.
     quiet = ~all_loaded if (p.mine and not loses_surplus(grid)) else nothing(all_loaded)
     return Replies(p, quiet, memo)
@@ -84,10 +84,10 @@ def play_reply(grid: Grid, replies: Replies, move: Cells, after: Bitboard, cell:
         return play(grid, after, cell)
     alone = _after_a_pass(grid, replies, cell)  # the board after the reply alone, without the move
     spared = alone.theirs & after.theirs  # the mover's cells that the reply alone does not reach
-    # `place` adds the move's orb, but gives the move's cell to the replier. The last line gives that cell back to the
-    # mover if it is in `spared`, and plays out any explosions that the extra orb causes.
-    both = place(grid, alone, move)
-    return swapped(settled(grid, Bitboard(both.ones, both.twos, both.fours, both.mine & ~spared, spared)))
+    placed = place(grid, alone, move)
+    # `place` has given the move's cell to the replier. Give it back to the mover if it is in `spared`.
+    board = Bitboard(placed.ones, placed.twos, placed.fours, placed.mine & ~spared, spared)
+    return swapped(settled(grid, board))  # the move's orb may cause further explosions
 
 
 @inlined
@@ -99,7 +99,7 @@ def greediest(grid: Grid, replies: Replies, move: Cells, after: Bitboard) -> Gre
     quiet_lead = lead(after) + 1  # the replier's lead if it makes a quiet move
     none = nothing(all_loaded)
     best = none
-    most = 0
+    best_gain = 0
     while candidates:
         cell = lowest(candidates)
         candidates = rest(candidates)
@@ -107,9 +107,9 @@ def greediest(grid: Grid, replies: Replies, move: Cells, after: Bitboard) -> Gre
         if lost(board):
             return Greediest(nothing(all_loaded), 0, True)  # the reply wins, so no gain is counted
         gain = -lead(board) - quiet_lead  # `board` is seen from the mover's side, so `lead(board)` is negated
-        # A reply that gains more than `most` replaces `best`. A reply that ties joins `best`, unless its gain is 0.
-        still_best = none if gain > most else best
-        is_among_best = (gain >= most) & (gain > 0)
+        # A reply that gains more than `best_gain` replaces `best`. One that ties joins `best`, unless its gain is 0.
+        still_best = none if gain > best_gain else best
+        is_among_best = (gain >= best_gain) & (gain > 0)
         best = still_best | (cell if is_among_best else none)
-        most = max(most, gain)
-    return Greediest(best, most, False)
+        best_gain = max(best_gain, gain)
+    return Greediest(best, best_gain, False)

@@ -65,7 +65,7 @@ def start_dtype(bitboard: np.dtype) -> np.dtype:
 
 
 @inlined
-def _moved(grid: Grid, game: Row, p: AnyBitboard, cell: int) -> None:
+def _record_move(grid: Grid, game: Row, p: AnyBitboard, cell: int) -> None:
     """Update the game's record after the move `cell`, which led to the position `p`."""
     game.player = next_player(p, game.player)
     game.plies += 1
@@ -79,7 +79,7 @@ def _moved(grid: Grid, game: Row, p: AnyBitboard, cell: int) -> None:
 
 
 @routine
-def _record_players_out(game: Row, seat_count: int, out: int, won: bool) -> None:
+def _record_players_out(game: Row, seat_count: int, out: int, is_won: bool) -> None:
     """Record who is now out, pay the points, and end the game if it is won or abandoned.
 
     `out` has a bit for each seat that is out.
@@ -89,7 +89,7 @@ def _record_players_out(game: Row, seat_count: int, out: int, won: bool) -> None
     callers = 0  # a bit for each of the caller's seats
     for seat in range(seat_count):
         callers |= (game.seats[seat] == CALLER) << seat
-    if won:
+    if is_won:
         game.status = WON
     elif callers and not (callers & ~out):  # the caller has seats, and all of them are out
         game.status = ABANDONED
@@ -116,7 +116,7 @@ def play_ply(grid: Grid, bitboard: Row, game: Row, cell: int) -> None:
     """
     p = play_cell(grid, load(bitboard), cell)
     store(bitboard, p)
-    _moved(grid, game, p, cell)
+    _record_move(grid, game, p, cell)
     _let_random_choose(grid, game, p)
 
 
@@ -182,18 +182,18 @@ def gather(bitboards: np.ndarray, games: np.ndarray, among: np.ndarray, agent: i
 
     Only the slots listed in `among` are looked at.
     """
-    i = 0
+    found = 0
     for slot in among:
         game = games[slot]
         if game.status == WAITING and game.seats[game.player] == agent:
-            store(out.bitboards[i], load(bitboards[slot]))
-            out.slots[i] = slot
-            out.players[i] = game.player
-            out.last_moves[i] = game.last_move
-            out.noise[i] = draw(game)
-            out.identities[i] = game.identity
-            i += 1
-    return i
+            store(out.bitboards[found], load(bitboards[slot]))
+            out.slots[found] = slot
+            out.players[found] = game.player
+            out.last_moves[found] = game.last_move
+            out.noise[found] = draw(game)
+            out.identities[found] = game.identity
+            found += 1
+    return found
 
 
 @kernel

@@ -15,10 +15,11 @@ _INDEX = ir.IntType(32)
 _FLOAT_TABLE = ir.ArrayType(_FLOATS, 16)  # the type of a table with four floats for each pattern of four bits
 
 
-def _store(context: Any, builder: Any, signature: Any, values: Any, value: Any) -> Any:
-    """Write the instruction that stores `value` in the array `values[0]`, at the flat index `values[1]`."""
+def _store(context: Any, builder: Any, signature: Any, values: Any, stored: Any) -> Any:
+    """Write the instruction that puts `stored` in the array `values[0]`, at the flat index `values[1]`."""
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    builder.store(value, builder.bitcast(builder.gep(data, [values[1]]), value.type.as_pointer()), align=1)
+    address = builder.gep(data, [values[1]])
+    builder.store(stored, builder.bitcast(address, stored.type.as_pointer()), align=1)
     return context.get_dummy_value()
 
 
@@ -28,8 +29,10 @@ def put_floats(_: Any, out: Any, start: Any, bits: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         rows = [_FLOATS([float((number >> bit) & 1) for bit in range(4)]) for number in range(16)]
-        floats = context.insert_unique_const(builder.module, "four_bits_as_floats", _FLOAT_TABLE(rows))
-        row = builder.gep(floats, [_INDEX(0), builder.and_(values[2], values[2].type(15))])
+        table = context.insert_unique_const(builder.module, "four_bits_as_floats", _FLOAT_TABLE(rows))
+        _, _, all_bits = values
+        four_bits = builder.and_(all_bits, all_bits.type(0b1111))
+        row = builder.gep(table, [_INDEX(0), four_bits])
         return _store(context, builder, signature, values, builder.load(row))
 
     return types.none(out, types.int64, types.uint64), emit

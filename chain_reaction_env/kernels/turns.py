@@ -25,29 +25,29 @@ def _is_party(kind: Any) -> bool:
     return "mover" in getattr(kind, "fields", ())
 
 
-def _pair(two: Callable[..., Any], more: Callable[..., Any]) -> Callable[..., Any]:
+def _by_player_count(two: Callable[..., Any], more: Callable[..., Any]) -> Callable[..., Any]:
     """Make a routine that runs `more` if any argument is a `Party` or a `Party`'s row, and otherwise runs `two`."""
     return by_type(lambda *kinds: more if any(map(_is_party, kinds)) else two)
 
 
 # The comments in brackets give each routine's arguments.
-load = _pair(game.load, party.load)  # (row)
-store = _pair(game.store, party.store)  # (row, p)
-play = _pair(game.play, party.play)  # (grid, p, move)
-over = _pair(game.lost, party.over)  # (p)
+load = _by_player_count(game.load, party.load)  # (row)
+store = _by_player_count(game.store, party.store)  # (row, p)
+play = _by_player_count(game.play, party.play)  # (grid, p, move)
+over = _by_player_count(game.lost, party.over)  # (p)
 # The number of players
-players = _pair(inlined(lambda grid, p: 2), inlined(lambda grid, p: grid.players))
+players = _by_player_count(inlined(lambda grid, p: 2), inlined(lambda grid, p: grid.players))
 # The seat to move in `p`, which is the position after a move by `player`
-next_player = _pair(inlined(lambda p, player: player ^ 1), inlined(lambda p, player: p.mover))
+next_player = _by_player_count(inlined(lambda p, player: player ^ 1), inlined(lambda p, player: p.mover))
 # A bit for each seat that is out. With two players, only the loser is ever out, and it is then the loser's turn.
-gone = _pair(inlined(lambda p, player: integer(game.lost(p)) << player), inlined(lambda p, player: p.out))
+gone = _by_player_count(inlined(lambda p, player: integer(game.lost(p)) << player), inlined(lambda p, player: p.out))
 # The position as seen from the side of `seat`
-seen_by = _pair(
+seen_by = _by_player_count(
     inlined(lambda p, player, seat: p if seat == player else game.swapped(p)),
     inlined(lambda p, player, seat: party.seen_by(p, integer(seat), p.out)),
 )
 # The cells of the player who sits `turns_later` seats after the mover, where `turns_later` is at least 1
-rival = _pair(
+rival = _by_player_count(
     inlined(lambda grid, p, turns_later: p.theirs),
     inlined(lambda grid, p, turns_later: party.cells_of(p, (p.mover + turns_later) % grid.players)),
 )
@@ -66,18 +66,18 @@ def accepts(grid: Grid, p: AnyBitboard, cell: int) -> bool:
 
 
 @inlined
-def pay(points: np.ndarray, seats: int, before: int, after: int) -> None:
+def pay(points: np.ndarray, seat_count: int, out_before: int, out_after: int) -> None:
     """Update each seat's entry in `points` when players go out of the game.
 
-    `seats` is the number of players. `before` has a bit for each seat that was already out, and `after` has a bit for
-    each seat that is out now. A survivor gains a point for each player who has just gone out, and each of those
-    players loses a point for each survivor. A point is worth a reward of 1 / (seats - 1).
+    `out_before` has a bit for each seat that was already out, and `out_after` has a bit for each seat that is out now.
+    A survivor gains a point for each player who has just gone out, and each of those players loses a point for each
+    survivor. A point is worth a reward of 1 / (seat_count - 1).
     """
     leavers = survivors = 0
-    just_out = after ^ before
-    for seat in range(seats):
+    just_out = out_after ^ out_before
+    for seat in range(seat_count):
         leavers += (just_out >> seat) & 1
-        survivors += (~after >> seat) & 1
-    for seat in range(seats):
-        if not (before >> seat) & 1:
-            points[seat] += -survivors if (after >> seat) & 1 else leavers
+        survivors += (~out_after >> seat) & 1
+    for seat in range(seat_count):
+        if not (out_before >> seat) & 1:
+            points[seat] += -survivors if (out_after >> seat) & 1 else leavers

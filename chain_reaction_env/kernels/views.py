@@ -55,13 +55,13 @@ def _word(cells: Cells, index: int) -> np.uint64:
 
 
 @inlined
-def _as_bytes(part: np.uint64, cell: int) -> np.uint64:
-    """Spread the eight bits of `part` that start at bit `cell` over eight bytes: 0b1011 gives 0x01000101."""
-    return _BYTES_OF[(part >> np.uint64(cell)) & np.uint64(255)]
+def _as_bytes(part: np.uint64, offset: int) -> np.uint64:
+    """Spread the eight bits of `part` that start at bit `offset` over eight bytes: 0b1011 gives 0x01000101."""
+    return _BYTES_OF[(part >> np.uint64(offset)) & np.uint64(255)]
 
 
 @inlined
-def _counts(p: AnyBitboard) -> tuple[Cells, Cells, Cells]:
+def _cells_by_orb_count(p: AnyBitboard) -> tuple[Cells, Cells, Cells]:
     """The cells with 1, with 2, and with 3 or more orbs."""
     one = p.ones & ~(p.twos | p.fours)
     two = p.twos & ~(p.ones | p.fours)
@@ -77,14 +77,14 @@ def _write_plane(size: int, cells: Cells, out: np.ndarray, start: int) -> None:
     """
     for index in range(word_count(cells)):
         part = _word(cells, index)
-        for cell in range(0, min(64, size - 64 * index), 4):
-            put_floats(out, start + 64 * index + cell, part >> np.uint64(cell))
+        for offset in range(0, min(64, size - 64 * index), 4):
+            put_floats(out, start + 64 * index + offset, part >> np.uint64(offset))
 
 
 @inlined
 def write_orb_planes(size: int, p: AnyBitboard, owned: Cells, out: np.ndarray, start: int) -> None:
     """Write three planes, starting at the flat index `start`: the `owned` cells with 1, 2, and 3 or more orbs."""
-    one, two, three = _counts(p)
+    one, two, three = _cells_by_orb_count(p)
     _write_plane(size, one & owned, out, start)
     _write_plane(size, two & owned, out, start + size)
     _write_plane(size, three & owned, out, start + 2 * size)
@@ -135,12 +135,14 @@ def put_board(size: int, p: AnyBitboard, out: np.ndarray, start: int) -> None:
         high = _word(p.twos | p.fours, index)
         theirs = _word(p.theirs, index)
         in_word = min(64, size - 64 * index)  # the number of cells in this word
-        for cell in range(0, in_word, 8):
+        for offset in range(0, in_word, 8):
             # Each uint64 here holds eight cells, with one byte for each.
-            counts = _as_bytes(low, cell) + np.uint64(2) * _as_bytes(high, cell)
-            signs = _as_bytes(theirs, cell)
+            counts = _as_bytes(low, offset) + np.uint64(2) * _as_bytes(high, offset)
+            is_theirs = _as_bytes(theirs, offset)
+            at = start + 64 * index + offset
             # Negate the opponent's bytes, by flipping every bit and adding 1.
-            put_bytes(out, start + 64 * index + cell, (counts ^ (signs * np.uint64(255))) + signs, in_word - cell)
+            signed_counts = (counts ^ (is_theirs * np.uint64(255))) + is_theirs
+            put_bytes(out, at, signed_counts, in_word - offset)
 
 
 @inlined
@@ -149,8 +151,8 @@ def write_mask(size: int, cells: Cells, out: np.ndarray, row: int) -> None:
     for index in range(word_count(cells)):
         part = _word(cells, index)
         in_word = min(64, size - 64 * index)  # the number of cells in this word
-        for cell in range(0, in_word, 8):
-            put_bytes(out, row * size + 64 * index + cell, _as_bytes(part, cell), in_word - cell)
+        for offset in range(0, in_word, 8):
+            put_bytes(out, row * size + 64 * index + offset, _as_bytes(part, offset), in_word - offset)
 
 
 @kernel

@@ -49,7 +49,7 @@ class _Follower:
         self._game = game
         # What the bot knows of its game: the starting position, its own seat and the moves so far
         self._told: tuple[State, int, list[int]] | None = None
-        self._state: Any = None
+        self._state: Any = None  # the OpenSpiel state of the bot's game
 
     def step(self, line: _Line) -> int:
         """Tell the bot the moves of `line` that it has not yet seen, and return the move that it chooses."""
@@ -115,6 +115,7 @@ class BotAgent(DeclaringAgent):
             raise ValueError(f"this bot was made for one seat, and does not say which: {_ADVICE}")
         if not hasattr(bots, "step") and not callable(bots):
             raise ValueError(f"{bots!r:.80} is not a bot: {_ADVICE}")
+        # A bot's class also has `step`, but it counts as a function from a seat to a bot.
         self._is_one_bot = hasattr(bots, "step") and not isinstance(bots, type)
         self.bots = bots
         self.game = game
@@ -167,6 +168,7 @@ class BotAgent(DeclaringAgent):
             if type(bot) is pyspiel.Bot and any(bot is other.bot for other in self._followers.values()):
                 raise UnfitAgent(f"agent {self.name!r} gives two seats a bot that can play only one seat: {_ADVICE}")
             self._followers[key] = _Follower(bot, self.game)
+        # `player_id` may be a number or a method. A bot without it is taken to suit any seat.
         bot_seat = getattr(self._followers[key].bot, "player_id", seat)
         if callable(bot_seat):
             bot_seat = bot_seat()
