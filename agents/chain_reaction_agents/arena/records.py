@@ -167,8 +167,8 @@ def _parse(data: Any) -> Game:
     rules = Rules.parse(data["rules"])
     moves = _parse_moves(data, rules)
     winner = None if data["winner"] is None else whole("winner", data["winner"], 0, rules.players - 1)
-    results = ("truncated", "unfinished") if winner is None else ("won", "forfeited")
-    result = one_of("result", data["result"], results)
+    possible_results = ("truncated", "unfinished") if winner is None else ("won", "forfeited")
+    result = one_of("result", data["result"], possible_results)
     fault, cause = _parse_forfeit(data, rules) if result == "forfeited" else ("", "")
     return Game(
         rules=rules,
@@ -200,15 +200,15 @@ def _parse_moves(data: dict[str, Any], rules: Rules) -> tuple[int, ...]:
 def _parse_forfeit(data: dict[str, Any], rules: Rules) -> tuple[str, str]:
     """Return a forfeit's `fault` (the error message) and its `cause` (a word).
 
-    Records from release 0.2.0 store no cause. It was a crash or an illegal move, and the text in `fault` shows which.
+    Records from release 0.2.0 store no cause. Their forfeits are crashes or illegal moves, and `fault` shows which.
     """
     fault = data["fault"]
     seat_to_move = len(data["moves"]) % 2  # only a game of two players can be forfeited
     mover_lost = data["winner"] != seat_to_move
     if not (fault and isinstance(fault, str) and rules.players == 2 and mover_lost):
         raise ValueError("a forfeit needs its `fault` as text, and is lost by the player to move")
-    implied = "crash" if " raised " in fault else "illegal move"
-    return fault, str(data.get("cause", implied))
+    implied_cause = "crash" if " raised " in fault else "illegal move"
+    return fault, str(data.get("cause", implied_cause))
 
 
 def _parse_times(data: dict[str, Any], field: str, rules: Rules) -> tuple[float, ...]:
@@ -232,7 +232,7 @@ def _check_moves(games: list[tuple[str, Game]]) -> None:
     not, or if the batch fails the check, they are replayed one by one, so that an error can name the faulty line.
     """
     rules, *other_rules = {game.rules for _, game in games}
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(ValueError):  # an illegal move, which the loop below reports with its line
         if not other_rules and rules.players == 2:
             ends = Positions.from_moves(rules, [game.moves for _, game in games])
             if [end.winner for end in ends] == [game.winner_on_the_board for _, game in games]:

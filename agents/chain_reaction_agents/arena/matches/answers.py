@@ -18,6 +18,7 @@ from ..referee.clock import OnTheClock
 _NO_ANSWER = -1  # an illegal move, which stands in for a move that the agent failed to give
 # With a slow agent, the answers collected so far are yielded after this many seconds, without waiting for the rest.
 _LONGEST_WAIT = 0.5
+_GROWTH = 4  # a group of turns grows by this factor, if the larger group should still take less than _LONGEST_WAIT
 
 
 class Answers(NamedTuple):
@@ -61,20 +62,21 @@ def _ask_in_small_groups(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iter
     count = len(turns.slots)
     yielded = 0  # how many turns' answers have been yielded
     asked = 0  # how many turns the agent has been asked about
-    size = 1
+    group_size = 1
     last_yield = time.monotonic()
     cells = np.full(count, _NO_ANSWER)
     seconds = np.zeros((2, count))
     failures = dict[int, AgentError]()
+    # A move that ends its game is yielded at once, so that the game can be recorded.
     continuing_moves = _continuing_moves(turns.positions) if forfeit and count > 1 else None
     while asked < count:
         first = asked
-        asked = min(asked + size, count)
+        asked = min(asked + group_size, count)
         try:
             cells[first:asked], spent = _ask_and_time(agent, turns.part(first, asked), threads=1)
             seconds[:, first:asked] = spent / (asked - first)
-            if not forfeit and spent.max() < _LONGEST_WAIT / 4:
-                size *= 4
+            if not forfeit and spent.max() < _LONGEST_WAIT / _GROWTH:
+                group_size *= _GROWTH
         except AgentError as error:
             if not forfeit:
                 raise
@@ -92,10 +94,7 @@ def _ask_in_small_groups(agent: BatchAgent, turns: Turns, forfeit: bool) -> Iter
 
 
 def _continuing_moves(positions: Positions) -> set[tuple[int, int]]:
-    """The legal moves that do not end their game, as pairs (index of the turn, move).
-
-    Any other move ends its game, and is yielded at once so that the game can be recorded.
-    """
+    """The legal moves that do not end their game, as pairs (index of the turn, move)."""
     children, parents, moves = positions.children()
     continues = ~children.over()
     return set(zip(parents[continues].tolist(), moves[continues].tolist(), strict=True))

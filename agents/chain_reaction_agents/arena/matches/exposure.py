@@ -15,8 +15,8 @@ from ...players.minimax import Minimax
 
 GAMES = 100_000
 _EXPLORATION = 0.1  # the share of moves that are random
-# Larger boards than this are not measured. Their games take minutes, and they have so many possible openings that
-# training will not reach the few in the book.
+# Boards with more cells than this are not measured. Their games take minutes, and they have so many possible openings
+# that training will not reach the few in the book.
 _MAX_CELLS = 64
 
 
@@ -32,11 +32,11 @@ def share_reached(
     random = RandomAgent()
     openings = book.positions("evaluation")
     # (openings, symmetries): the hash of each opening in each of its reflections and rotations.
-    wanted = np.column_stack([_board_hashes(openings.transformed(k)) for k in range(len(rules.symmetries))])
-    # A quick filter: `may_be_wanted[h >> 42]` says whether any wanted hash has the same top 22 bits as the hash h.
-    # This one lookup rules out nearly every position, and is much quicker than searching `wanted`.
-    may_be_wanted = np.zeros(2**22, bool)
-    may_be_wanted[wanted >> np.uint64(42)] = True
+    opening_hashes = np.column_stack([_board_hashes(openings.transformed(k)) for k in range(len(rules.symmetries))])
+    # A quick filter: `may_be_opening[h >> 42]` says whether any opening's hash has the same top 22 bits as the hash h.
+    # This one lookup rules out nearly every position, and is much quicker than searching `opening_hashes`.
+    may_be_opening = np.zeros(2**22, bool)
+    may_be_opening[opening_hashes >> np.uint64(42)] = True
     unfinished = starts.take(rng.integers(len(starts), size=games))
     seen = [_board_hashes(starts)]
     for _ in range(plies):
@@ -45,9 +45,9 @@ def share_reached(
         moves = np.where(explores, random.select_moves(unfinished, noise), agent.select_moves(unfinished, noise))
         unfinished = unfinished.play(moves)
         unfinished = unfinished.take(~unfinished.over())
-        keys = _board_hashes(unfinished)
-        seen.append(keys[may_be_wanted[keys >> np.uint64(42)]])
-    return float(np.isin(wanted, np.concatenate(seen)).any(axis=1).mean())
+        hashes = _board_hashes(unfinished)
+        seen.append(hashes[may_be_opening[hashes >> np.uint64(42)]])
+    return float(np.isin(opening_hashes, np.concatenate(seen)).any(axis=1).mean())
 
 
 def exposure(book: Book) -> float | None:
@@ -71,10 +71,10 @@ def _measure_exposure(book: Book) -> float:
 
 def _board_hashes(positions: Positions) -> np.ndarray:
     """A 64-bit hash of each board."""
-    keys = np.zeros(len(positions), np.uint64)
+    hashes = np.zeros(len(positions), np.uint64)
     # (positions, words): each board is stored as a few 64-bit words.
     words = positions.bitboards.view(np.uint64).reshape(len(positions), positions.bitboards.itemsize // 8)
     for word in words.T:
         # Mix in each 64-bit word with an xorshift, and multiply by 2**64 divided by the golden ratio.
-        keys = (keys ^ (keys >> np.uint64(31)) ^ word) * np.uint64(0x9E3779B97F4A7C15)
-    return keys
+        hashes = (hashes ^ (hashes >> np.uint64(31)) ^ word) * np.uint64(0x9E3779B97F4A7C15)
+    return hashes

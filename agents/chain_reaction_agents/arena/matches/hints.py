@@ -1,6 +1,7 @@
 """Advice for a match's report, about the likely cause of a poor score or a slow match.
 
 Each function yields rows for the report's table, or nothing if it has no advice. A row is a label and its text.
+A score "from the book" comes from games that start from stored, balanced openings.
 """
 
 from collections.abc import Iterator
@@ -12,13 +13,13 @@ from ..ratings.ladder import closer_opponent, has_ladder
 Rows = Iterator[tuple[str, str]]
 
 _FAR_BELOW = 0.85  # a score from the empty board is suspicious if it is below this fraction of the score from the book
-# A score of at least this from the empty board is never suspicious. The seat decides most of those games, so even a far
-# stronger agent may win only a little over half.
+# A score of at least this from the empty board is never suspicious. The order of play decides most of those games,
+# so even a far stronger agent may win only a little over half.
 _CLEAR_LEAD = 0.55
 # Scores that are low enough to suggest a mistake in training
-_HOPELESS = 0.05
-_POOR = 0.25
-_POOR_AGAINST_RANDOM = 0.85
+_HOPELESS_SCORE = 0.05
+_POOR_SCORE = 0.25
+_POOR_SCORE_AGAINST_RANDOM = 0.85
 
 
 def on_the_empty_board(book_score: float, empty_score: float, empty_upper: float, observation: str | None) -> Rows:
@@ -47,14 +48,14 @@ def on_training(
     rules: Rules, opponent: str, score: float, observation: str | None, trained_without_opponent: bool
 ) -> Rows:
     """Name a common mistake in training, if the score is low and the agent may have been trained in that way."""
-    poor_score = _POOR_AGAINST_RANDOM if opponent == "random" else _POOR
+    poor_score = _POOR_SCORE_AGAINST_RANDOM if opponent == "random" else _POOR_SCORE
     if trained_without_opponent and score < poor_score:
         yield (
             "Hint",
             "it was trained with opponent=None. Unless `learn` is given callback=BothSidesCallback(), "
             "Stable-Baselines3 then takes the other side's gains for its own, and learns nothing",
         )
-    elif score < _HOPELESS and observation in ("planes", "board") and rules.players == 2:
+    elif score < _HOPELESS_SCORE and observation in ("planes", "board") and rules.players == 2:
         yield (
             "Hint",
             f'learning from observation="{observation}" takes hours. The README\'s example needs less than a '

@@ -103,7 +103,7 @@ def evaluate(
         finished_games = play(
             rounds, sprt_has_verdict, threads=threads, cluster=cluster, record=output, progress=progress
         )
-    # An isolated agent ran in its own process, and may have a log. Any round will do, as all have the same agents.
+    # A `.py` agent that ran in its own process may have a log. Both rounds have the same agents, so the first will do.
     logs = [isolated.log for isolated in rounds[0].isolated_agents if isolated.log]
     return dataclasses.replace(conditions.result(pair, finished_games, sprt), logs=logs)
 

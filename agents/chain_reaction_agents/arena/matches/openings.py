@@ -26,7 +26,7 @@ _TOLERANCE = 2  # the largest lead, in orbs, that still counts as balanced
 _BATCH_SIZE = 512  # how many candidate openings are generated in one batch
 _PATIENCE = 10  # the search stops after this many batches in a row without a new balanced opening
 # On a tiny board, a part may have fewer balanced openings than this. Nearly balanced ones then fill the gap.
-_FEWEST = 16
+_MIN_PART_SIZE = 16
 # A position's hash, modulo 5, picks its part from this list. So a fifth of the positions go to validation.
 _PART_BY_HASH = ("training", "evaluation", "training", "evaluation", "validation")
 
@@ -66,7 +66,7 @@ def make_book(
     # The length of the shortest opening, in plies.
     shortest = max(rules.cells // 3, rules.traits.shortest_opening, 3 * rules.players)
     # Games on a tiny board end sooner, so shorter openings are tried if too few were found.
-    while shortest and found.unfilled_parts(_FEWEST):
+    while shortest and found.unfilled_parts(_MIN_PART_SIZE):
         found.search(shortest, rng)
         shortest //= 2
     parts = found.parts()
@@ -98,6 +98,7 @@ class _Collection:
         return [part for part in PARTS if len(self.balanced[part]) < min(enough, self.sizes[part])]
 
     def search(self, shortest: int, rng: np.random.Generator) -> None:
+        """Try random openings of at least `shortest` plies, until the parts are full or no new ones turn up."""
         idle = 0  # the number of batches in a row without a new balanced opening
         while self.unfilled_parts() and idle < _PATIENCE:
             found_balanced = self._consider(*_random_openings(self.rules, shortest, rng))
@@ -107,7 +108,7 @@ class _Collection:
         parts = {}
         for part, balanced in self.balanced.items():
             reserve = [opening for _, opening in sorted(self.unbalanced[part])]
-            shortfall = max(0, _FEWEST - len(balanced))
+            shortfall = max(0, _MIN_PART_SIZE - len(balanced))
             parts[part] = (balanced + reserve[:shortfall])[: self.sizes[part]]
         for openings in parts.values():
             # A 2x2 board has so few positions that a part may be empty. It then takes an opening from the largest part.
@@ -121,18 +122,18 @@ class _Collection:
         `positions` holds the position that each opening leads to.
         """
         wanted = self.unfilled_parts()
-        new = {}  # the part of each new opening, by the opening's index
+        new_parts = {}  # the part of each new opening, by the opening's index
         # A canonical key is the same for all the reflections and rotations of a position.
         for index, key in enumerate(positions.canonical()):
             part = _PART_BY_HASH[zlib.crc32(key) % len(_PART_BY_HASH)]
             if key not in self.seen and part in wanted:
                 self.seen.add(key)
-                new[index] = part
-        imbalances = _imbalances(positions.take(list(new)))
-        for (index, part), imbalance in zip(new.items(), imbalances, strict=True):
+                new_parts[index] = part
+        imbalances = _imbalances(positions.take(list(new_parts)))
+        for (index, part), imbalance in zip(new_parts.items(), imbalances, strict=True):
             if imbalance == 0:
                 self.balanced[part].append(openings[index])
-            elif len(self.balanced[part]) < _FEWEST:
+            elif len(self.balanced[part]) < _MIN_PART_SIZE:
                 self.unbalanced[part].append((imbalance, openings[index]))
         return bool((imbalances == 0).any())
 
@@ -162,7 +163,7 @@ def _imbalances(positions: Positions) -> np.ndarray:
     rules = positions.rules
     boards = positions.boards()  # (positions, cells): orb counts, positive for the mover and negative for the others
     # With three or more players, minimax cannot predict who leads. So a position counts as balanced if every player has
-    # at least half the mean number of orbs. Matches are still fair, since the agent plays each opening from every seat.
+    # at least half the mean number of orbs. Matches are still fair, since an agent plays each opening as every player.
     if rules.players > 2:
         # (players, positions): how many orbs each player has.
         orbs = np.array([np.abs(boards).sum(axis=1, where=positions.owners() == seat) for seat in range(rules.players)])

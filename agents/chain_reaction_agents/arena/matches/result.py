@@ -161,7 +161,8 @@ class MatchResult(Report):
     @property
     def distinct_games(self) -> int:
         """How many different games the score is based on."""
-        return len({game.moves for game in self.games if game.opening or self.part == EMPTY})
+        scored_games = [game for game in self.games if game.opening or self.part == EMPTY]
+        return len({game.moves for game in scored_games})
 
     @property
     def forfeits(self) -> tuple[int, int]:
@@ -214,7 +215,7 @@ class MatchResult(Report):
             return [("Caution", "from the empty board the seat matters a lot, and deterministic agents repeat a game")]
         if self.part != "evaluation":
             return [("Caution", f"these are the book's {self.part} openings, for tuning and not for a final figure")]
-        text = caution(self.met)
+        text = caution(self.met)  # empty unless training reaches too many of the evaluation openings
         return [("Caution", text)] if text else []
 
     @property
@@ -328,7 +329,7 @@ class MatchResult(Report):
 
 
 def shown(observation: str | None, weights: str | None = None) -> str:
-    """Describe what an agent was shown, given the results of its methods `observes` and `shipped_weights`."""
+    """Describe an agent's kind of observation, if it has one, and name any shipped weights that it used."""
     seen = f'observation="{observation}"' if observation else "the position itself"
     return f"{seen}, with the shipped weights {weights}" if weights else seen
 

@@ -227,19 +227,19 @@ class _RoundRunner(GameRunner):
         agent = self.agents[side]
         slots, turns = self.turns(side, self.all_slots)
         for indices, cells, (thinking, elapsed), failures in answers(agent, turns, self.threads, self.round.forfeit):
-            moved = slots[indices]
-            plies = self.games["plies"][moved]  # counted before the move, so this is the move's column in `history`
-            seats = (moved, self.games["player"][moved])  # an index into the arrays of shape (slots, players)
-            illegal = self.play(side, moved, cells)
+            moved_slots = slots[indices]
+            plies = self.games["plies"][moved_slots]  # counted before the move, so it is the move's column in `history`
+            movers = self.games["player"][moved_slots]
+            illegal_move_errors = self.play(side, moved_slots, cells)
             if plies.max() >= self.history.shape[1]:
                 self.history = np.hstack([self.history, self.history])
-            self.history[moved, plies] = cells
-            self.seconds[seats] += thinking
-            self.slowest[seats] = np.maximum(self.slowest[seats], elapsed)
+            self.history[moved_slots, plies] = cells
+            self.seconds[moved_slots, movers] += thinking
+            self.slowest[moved_slots, movers] = np.maximum(self.slowest[moved_slots, movers], elapsed)
             if self.rules.players > 2:
                 self._note_who_went_out()
-            faults = illegal | {int(slots[index]): failure for index, failure in failures.items()}
-            ended = moved[self.games["status"][moved] != WAITING].tolist()
+            faults = illegal_move_errors | {int(slots[index]): failure for index, failure in failures.items()}
+            ended = moved_slots[self.games["status"][moved_slots] != WAITING].tolist()
             if not self.round.forfeit:  # a fault is then raised below, and its game is not recorded
                 ended = [slot for slot in ended if slot not in faults]
             yield {slot: self._game_in(slot, faults.get(slot)) for slot in ended}
@@ -258,6 +258,7 @@ class _RoundRunner(GameRunner):
         plies, player, status = self.games[["plies", "player", "status"]][slot].item()
         game = self.round.unplayed_game(fixture)
         players = self.rules.players
+        # `self.out_at` counts from the end of the opening, but a `Game` counts from the empty board.
         out_at = [game.opening + ply if ply else None for ply in self.out_at[slot].tolist()]
         return game._replace(
             moves=(*fixture.opening, *self.history[slot, :plies].tolist()),

@@ -105,13 +105,13 @@ class Conditions:
         if book and not rules:
             rules = book.rules
         rules = rules_for([entrant.agent for entrant in entrants], rules)
-        empty = one_of("start", start, ("balanced", "empty")) == "empty"
+        starts_empty = one_of("start", start, ("balanced", "empty")) == "empty"
         if not book:
-            book = Book(rules, seed=0, training=(), evaluation=()) if empty else book_for(rules)
+            book = Book(rules, seed=0, training=(), evaluation=()) if starts_empty else book_for(rules)
         if book.rules != rules:
             raise ValueError(f"the book is for {book.rules}, but the match is played on {rules}")
         max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 100_000)
-        if empty:
+        if starts_empty:
             return cls(book, part=EMPTY, openings=[()], seed=valid_seed(seed), max_moves=max_moves)
         part = one_of("part", part, PARTS)
         openings = book.openings(part)
@@ -121,6 +121,7 @@ class Conditions:
     def result(
         self, entrants: tuple[Entrant, Entrant], games: Sequence[Game], sprt: tuple[float, float] | None = None
     ) -> MatchResult:
+        """The result of the match in which these entrants played `games`."""
         share_reached_in_training = exposure(self.book) if self.part == "evaluation" else None
         names = (entrants[0].name, entrants[1].name)
         agent = entrants[0].agent
@@ -135,7 +136,7 @@ class Conditions:
             observation=agent.observes(),
             weights=(agent.shipped_weights(self.rules), entrants[1].agent.shipped_weights(self.rules)),
             trained_without_opponent=agent.trained_without_opponent,
-            # This triggers a hint on speed, which applies only to policies. They are the agents with an observation.
+            # This flag adds a hint on speed to the report. The hint suits only policies, which have an observation.
             one_game_at_a_time=agent.games_at_once == 1 and agent.observes() is not None,
         )
 
@@ -208,7 +209,7 @@ class Schedule(contextlib.ExitStack):
             self.scorebook = stack.enter_context(Scorebook(rounds, record, resume))
             self._show_progress = stack.enter_context(progress_bar(progress))
             stack.enter_context(self._workers)
-            self.push(stack.pop_all())  # Nothing has failed, so keep all three open until the schedule is closed.
+            self.push(stack.pop_all())  # nothing has failed, so keep these contexts open until the schedule is closed
 
     def play(
         self, rounds: Sequence[Round], should_stop: Callable[[list[Game]], bool] = lambda games: False

@@ -65,7 +65,7 @@ class Scorebook(contextlib.ExitStack):
         games = []
         for number, opening, _ in round_.fixtures:
             agents = seatings[number % round_.rules.players]
-            games.append(self._games.get((agents, number, opening)))
+            games.append(self._games.get((agents, number, opening)))  # the same key as `_key` makes
         return games
 
     def keep_only(self, games: Iterable[Game]) -> None:
@@ -82,7 +82,7 @@ class Scorebook(contextlib.ExitStack):
         planned = {_key(game): game for round_ in self._rounds for game in map(round_.unplayed_game, round_.fixtures)}
         stored = read_games(record, warn=lambda _: None)
         outdated = []
-        changed = Counter[str]()  # the number of outdated games of each entrant
+        outdated_counts = Counter[str]()  # by the name of the entrant that has changed
         for game in stored:
             plan = planned.get(_key(game))
             if not plan or (plan.rules, plan.seed) != (game.rules, game.seed):
@@ -95,22 +95,22 @@ class Scorebook(contextlib.ExitStack):
             # An entrant with an empty fingerprint cannot be checked, so it is assumed to have changed.
             changed_names = {name for name, old, new in fingerprints if old != new or not new}
             if changed_names:
-                changed.update(changed_names)
+                outdated_counts.update(changed_names)
                 outdated.append(game)
             else:
                 self._games[_key(game)] = game
         if outdated:
             outdated_file = record.with_name(f"{record.stem}-outdated{record.suffix}")
             entrants = {entrant.name: entrant for round_ in self._rounds for entrant in round_.entrants}
-            for name, count in changed.items():
+            for name, count in outdated_counts.items():
                 why = _why_changed(entrants[name])
                 message = (
                     f"the {count:,} games of {name} are played again, since {why}. The old ones go to {outdated_file}"
                 )
                 warnings.warn(message, stacklevel=2)
-            with Output(outdated_file, RECORD.mark, resume=True) as aside_output:
+            with Output(outdated_file, RECORD.mark, resume=True) as outdated_output:
                 earlier = read_games(outdated_file, warn=lambda _: None) if outdated_file.exists() else []
-                aside_output.write("".join(map(_record_line, earlier + outdated)))
+                outdated_output.write("".join(map(_record_line, earlier + outdated)))
         self._rewrite(output)  # this drops a last line that was cut off when a process was killed
 
     def _close(self) -> None:

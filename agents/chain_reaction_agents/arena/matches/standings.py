@@ -50,8 +50,8 @@ class Standings(Report):
     @functools.cached_property
     def scores(self) -> dict[tuple[str, str], float]:
         """`scores[a, b]` is the score of the agent named a against the agent named b."""
-        reverse = {(match.agents[1], match.agents[0]): 1 - match.score for match in self.matches}
-        return {match.agents: match.score for match in self.matches} | reverse
+        from_second_side = {(match.agents[1], match.agents[0]): 1 - match.score for match in self.matches}
+        return {match.agents: match.score for match in self.matches} | from_second_side
 
     @functools.cached_property
     def forfeits(self) -> dict[str, int]:
@@ -113,7 +113,7 @@ class Standings(Report):
 
     def tables(self) -> Iterator[Table]:
         names = list(self.ratings)
-        labels = {name: f"{rank}. {name}" for rank, name in enumerate(names, 1)}
+        labels = {name: f"{number}. {name}" for number, name in enumerate(names, 1)}
 
         def rating_row(name: str) -> tuple[object, ...]:
             best, worst = self.ranks[name]
@@ -135,8 +135,8 @@ class Standings(Report):
 
         header = "", "Relative Elo (95% interval)", "Rank (95%)", "Time a move", "Slowest", "Observes"
         yield Table(f"Ratings on {self.matches[0].rules}", header, list(map(rating_row, names)))
-        numbers = "", *map(str, range(1, len(names) + 1))
-        yield Table("Score of the row against the column, in percent", numbers, list(map(score_row, names)))
+        numbered_header = "", *map(str, range(1, len(names) + 1))
+        yield Table("Score of the row against the column, in percent", numbered_header, list(map(score_row, names)))
         forfeits = [row for name in names for row in self._forfeit_rows(name)]
         if forfeits:
             yield Table("Games forfeited: by whom, why, how many, and the first error", (), forfeits)
@@ -166,7 +166,7 @@ class Standings(Report):
 
     @property
     def _distinct_shares(self) -> dict[tuple[str, str], float]:
-        """For each match from the empty board, its number of distinct games divided by its number of games."""
+        """For each match from the empty board, the share of its games that are distinct. Repeats count for less."""
         from_empty = [match for match in self.matches if match.part == EMPTY]
         return {match.agents: match.distinct_games / len(match.games) for match in from_empty}
 

@@ -166,8 +166,9 @@ def _order_for_parallel_play(rounds: Sequence[Round]) -> list[Round]:
         first, second = piece.entrants
         heat = (numbers[first.name] + numbers[second.name]) % len(numbers)
         first_game = piece.fixtures[0].number
+        was_split = piece.allows_threads
         # Rounds that were not split come first. Then come all the first pieces, all the second pieces, and so on.
-        return piece.allows_threads, first_game, heat
+        return was_split, first_game, heat
 
     return sorted(pieces, key=order)
 

@@ -57,21 +57,22 @@ class Workers(contextlib.ExitStack):
 
     def _play_on_cluster(self, rounds: Sequence[Round]) -> Generator[Played]:
         dask = self._dask
-        # Some agents prefer large pieces, but every worker must be kept busy. So aim for two pieces for each thread:
-        # games / (2 * threads) games in a piece, rounded down to a multiple of PIECE_SIZE.
+        # Some agents prefer large pieces, but every worker must be kept busy. So aim for two pieces for each thread.
         games = sum(len(round_.fixtures) for round_ in rounds)
-        ideal_size = (games // (2 * max(1, dask.threads) * PIECE_SIZE)) * PIECE_SIZE
+        games_per_piece = games // (2 * max(1, dask.threads))
+        ideal_size = games_per_piece // PIECE_SIZE * PIECE_SIZE  # rounded down to a multiple of PIECE_SIZE
         size = min(max(ideal_size, PIECE_SIZE), _LARGEST_PIECE)
         pieces = [piece for round_ in rounds for piece in round_.split(size)]
         # Each entrant is sent to the cluster once, however many pieces it plays in.
         entrants = {id(entrant): entrant for piece in pieces for entrant in piece.entrants}
         shared = {key: dask.share(entrant) for key, entrant in entrants.items()}
-        report = dask.relay(self._on_finish) if self._on_finish else None  # passes games back to this process
+        # A worker calls this to pass its finished games back to this process.
+        relayed_on_finish = dask.relay(self._on_finish) if self._on_finish else None
         tasks = []
         for piece in pieces:
             first, second = (shared[id(entrant)] for entrant in piece.entrants)
             other_fields = piece[1:]  # the entrants are a round's first field
-            tasks.append(dask.submit(_play_on_worker, report, other_fields, first, second))
+            tasks.append(dask.submit(_play_on_worker, relayed_on_finish, other_fields, first, second))
         for task in tasks:
             yield from dask.result(task)
 

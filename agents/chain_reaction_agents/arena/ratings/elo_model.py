@@ -88,16 +88,16 @@ def _plausible_ratings(
     """
     names = sorted({name for pairing in scores for name in pairing})
     # (pairings, names): +1 for a pairing's first agent, -1 for its second, and 0 for the others.
-    sides = np.array([[(name == a) - (name == b) for name in names] for a, b in scores], float)
+    signs = np.array([[(name == a) - (name == b) for name in names] for a, b in scores], float)
     is_fitted = np.array([name not in fixed for name in names])  # whose ratings are to be fitted
     made_up_share = 1 / (len(names) - 1)  # each pairing's share of the made-up opening
     distinct_shares = np.array([distinct.get(pairing, 1) for pairing in scores])
     # Each pairing's number of openings, discounted for repeated games, plus its share of the made-up opening.
-    sizes = distinct_shares * [len(sample) for sample in scores.values()] + made_up_share
+    sample_sizes = distinct_shares * [len(sample) for sample in scores.values()] + made_up_share
     rng = np.random.default_rng(0)
     # Each pairing's mean score, including its share of the made-up opening.
     totals = distinct_shares * [sample.sum() for sample in scores.values()]
-    observed = (totals + made_up_share / 2) / sizes
+    observed = (totals + made_up_share / 2) / sample_sizes
     # Each draw takes a weighted mean of each pairing's scores. `weights` (draws, openings) is for the real openings.
     # The made-up opening counts as half a loss and half a win, and each half has a random weight of its own.
     weights = rng.exponential(size=(draws, max(map(len, scores.values()))))
@@ -111,9 +111,9 @@ def _plausible_ratings(
     if as_coins:
         # Draw each pairing's score from Beta(games won, games lost). The factor 2 turns openings into games.
         # Adding `made_up_share` to both counts gives each agent a second made-up opening.
-        games_won = 2 * sizes * observed + made_up_share
-        games_lost = 2 * sizes * (1 - observed) + made_up_share
-        drawn = rng.beta(games_won, games_lost, (draws, len(sizes))).T.tolist()
+        games_won = 2 * sample_sizes * observed + made_up_share
+        games_lost = 2 * sample_sizes * (1 - observed) + made_up_share
+        drawn = rng.beta(games_won, games_lost, (draws, len(sample_sizes))).T.tolist()
     means = np.vstack([observed, np.transpose(drawn)])  # (1 + draws, pairings), all fitted at once
 
     # The fixed ratings are uncertain too. Agents of similar strength tend to be misrated in the same direction, so each
@@ -125,11 +125,13 @@ def _plausible_ratings(
     elos[:, is_fitted] = centre[~is_fitted].mean()  # the starting point for the ratings that are to be fitted
     # Maximise the log-likelihood by Newton's method. A step is in logits (about 174 Elo each), and is capped at 1.
     for _ in range(60):
-        expected = expected_score(elos @ sides.T)  # (1 + draws, pairings)
-        # For each row of `elos`, `slope` is the gradient in the free ratings, and `curvature` is minus the Hessian.
-        slope = (sizes * (means - expected)) @ sides[:, is_fitted]
-        curvature = (sides[:, is_fitted].T * (sizes * expected * (1 - expected))[:, None]) @ sides[:, is_fitted]
-        step = np.linalg.solve(curvature + 1e-9 * np.eye(is_fitted.sum()), slope[..., None])[..., 0]
+        expected = expected_score(elos @ signs.T)  # (1 + draws, pairings)
+        # For each row of `elos`, `slope` is the gradient in the fitted ratings, and `curvature` is minus the Hessian.
+        slope = (sample_sizes * (means - expected)) @ signs[:, is_fitted]
+        variances = sample_sizes * expected * (1 - expected)  # of each pairing's total score
+        curvature = (signs[:, is_fitted].T * variances[:, None]) @ signs[:, is_fitted]
+        ridge = 1e-9 * np.eye(is_fitted.sum())  # keeps the matrix invertible
+        step = np.linalg.solve(curvature + ridge, slope[..., None])[..., 0]
         elos[:, is_fitted] += ELO_PER_LOGIT * step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True))
         if np.abs(step).max() < 1e-4:
             break

@@ -77,9 +77,9 @@ def closer_opponent(rules: Rules, agent: str, opponent: str, score: float) -> st
     # Rules without a ladder borrow the ladder of paper 5x5, since the rungs' order is much the same on any rules.
     ladder_rules = rules if has_ladder(rules) else Rules.paper()
     deepest = None if has_ladder(rules) else instant_depth(rules)  # on a borrowed ladder, leave out the slow searches
-    specs = rungs(ladder_rules, top=deepest)
+    rung_specs = rungs(ladder_rules, top=deepest)
     ratings = ladder(ladder_rules)
-    elos = {spec: rating.elo for spec, rating in ratings.items() if spec in specs}
+    elos = {spec: rating.elo for spec, rating in ratings.items() if spec in rung_specs}
     # After a win, the shipped learned agent `value` may be suggested too, though it is not a rung.
     if has_ladder(rules) and score > 0.5:
         elos |= {spec: rating.elo for spec, rating in ratings.items() if spec.startswith("value")}
@@ -90,8 +90,8 @@ def closer_opponent(rules: Rules, agent: str, opponent: str, score: float) -> st
         opponent_elo = ratings[agent].elo - lead
     else:  # nothing ties this match to the ladder
         return None
-    # The candidates are stronger than the opponent if the agent won (`lead` > 0), and weaker if it lost (`lead` < 0).
-    # In both cases, (candidate's Elo - opponent's Elo) * lead > 0.
+    # If the agent won (`lead` > 0), the candidates are those stronger than the opponent. If the agent lost, they are
+    # those weaker. In both cases, (candidate's Elo - opponent's Elo) * lead > 0.
     candidates = [spec for spec in elos if (elos[spec] - opponent_elo) * lead > 0 and spec != agent]
     agent_elo = opponent_elo + lead
     if agent in ratings:

@@ -10,7 +10,7 @@ from chain_reaction_env.agents.sources import BuiltIn
 
 # The paper's two minimax agents. Cell judges a position by counting cells, and Orb by counting orbs.
 OPPONENTS = {"cell": BuiltIn("minimax"), "orb": BuiltIn("minimax:heuristic=orb")}
-SEED = 0  # The seed of every match. It chooses among the evaluation openings of the shipped opening book.
+SEED = 0  # The seed of every match. It picks the openings from the book, the shipped list of balanced openings.
 
 
 class Protocol(NamedTuple):

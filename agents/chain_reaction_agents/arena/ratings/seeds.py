@@ -53,7 +53,7 @@ def group_mean(scores: np.ndarray) -> Estimate:
     """A group's mean score and its interval. `scores` has the shape (seeds, openings), with values in 0..1."""
     mean = float(scores.mean())
     if len(scores) < 2:
-        return Estimate(mean, 0.0, 1.0)
+        return Estimate(mean, 0.0, 1.0)  # one seed cannot show how much seeds vary
     seed_margin = _margin_of_seeds(scores, RISK)
     by_opening = scores.mean(axis=0).round(3)  # rounded, since resampling is quicker with few distinct values
     openings_low, openings_high = interval(by_opening)
@@ -65,8 +65,8 @@ def group_mean(scores: np.ndarray) -> Estimate:
 def difference(first: np.ndarray, second: np.ndarray, comparisons: int) -> Estimate:
     """The first group's lead over the second. Each array holds a group's scores, with the shape (seeds, openings).
 
-    `comparisons` is how many such leads are reported. The interval is widened by Bonferroni's rule, so that there is
-    95% confidence in all their intervals at once.
+    `comparisons` is how many such leads are reported. Each interval is widened by Bonferroni's rule, so that there is
+    95% confidence in all of them at once.
     """
     leads = first.mean(axis=0) - second.mean(axis=0)  # for each opening
     mean = float(leads.mean())

@@ -28,7 +28,7 @@ class OpeningScores:
 
     def __init__(self) -> None:
         # The scores of the games so far, by opening and then by the first agent's seat.
-        self._seats: dict[Opening, dict[int, list[float]]] = defaultdict(dict)
+        self._scores_by_seat: dict[Opening, dict[int, list[float]]] = defaultdict(dict)
         self._means: dict[Opening, float] = {}
 
     def add(self, games: Iterable[Game]) -> np.ndarray:
@@ -37,12 +37,13 @@ class OpeningScores:
         Return the mean score on each opening so far, in the order in which the openings were included.
         """
         for game in games:
-            if opening := game.moves[: game.opening]:
-                seats = self._seats[opening]
-                seats.setdefault(game.seat, []).append(game.score(game.seat))
-                if len(seats) == game.rules.players:
-                    seat_means = [sum(scores) / len(scores) for scores in seats.values()]
-                    self._means[opening] = sum(seat_means) / len(seats)
+            opening = game.moves[: game.opening]  # `game.opening` is the number of moves in the opening
+            if opening:
+                by_seat = self._scores_by_seat[opening]
+                by_seat.setdefault(game.seat, []).append(game.score(game.seat))
+                if len(by_seat) == game.rules.players:
+                    seat_means = [sum(scores) / len(scores) for scores in by_seat.values()]
+                    self._means[opening] = sum(seat_means) / len(by_seat)
         return np.fromiter(self._means.values(), float, len(self._means))
 
 

@@ -38,8 +38,8 @@ class Clock:
 
     def limit(self, moves: int) -> float:
         """The number of seconds that a batch may take. `moves` is the number of moves in it."""
-        extra = 0 if _size_class(moves) in self._classes_seen else max(0, self._allowance - self._used)
-        return moves * self.move_seconds + extra
+        usable_allowance = 0 if _size_class(moves) in self._classes_seen else max(0, self._allowance - self._used)
+        return moves * self.move_seconds + usable_allowance
 
     def charge(self, name: str, moves: int, seconds: float) -> float:
         """Return the part of `seconds` that counts as thinking, or raise AgentError if the batch was late."""
@@ -49,11 +49,11 @@ class Clock:
             self._allowance_cap = min(self._allowance_cap, 2 * self._most_needed)
             raise AgentError(f"agent {name!r} took more than {self.move_seconds:g} s a move", cause="time")
         is_first_of_its_class = _size_class(moves) not in self._classes_seen
-        extra = max(0.0, seconds - moves * self.move_seconds)
+        overtime = max(0.0, seconds - moves * self.move_seconds)
         self._classes_seen.add(_size_class(moves))
-        self._used += extra
+        self._used += overtime
         self._most_needed = max(self._most_needed, self._used)
-        if is_first_of_its_class and extra:
+        if is_first_of_its_class and overtime:
             return 0  # the batch used the start-up allowance, so its time is not counted as thinking
         # `seconds` is elapsed time minus time spent waiting for a core. Two different clocks measure these, so the
         # difference can be slightly negative.
@@ -79,7 +79,7 @@ class OnTheClock(BatchAgent):
 class Timed(OnTheClock):
     """A timed agent that runs in this process. It cannot be interrupted, so a late move fails only once it arrives.
 
-    Each `GameRunner` has a `Timed` of its own.
+    Each round of games makes a `Timed` of its own, but all of an entrant's `Timed` objects share one `Clock`.
     """
 
     def __init__(self, agent: BatchAgent, clock: Clock) -> None:

@@ -38,8 +38,8 @@ class Entrant(NamedTuple):
 
     name: str
     agent: BatchAgent
-    # An agent that is asked one position at a time may have its own random generator. For each round of games, such an
-    # agent is created again with a new seed, from its spec or its `.py` file. For any other agent, `spec` is None.
+    # `spec` is set only for an agent that is asked one position at a time (`one_by_one`), and that comes from a spec or
+    # a `.py` file. It may have its own random generator, so it is created again with a new seed for each round.
     spec: str | None
     fingerprint: str  # empty if there is no way to check that the agent is unchanged
     is_object: bool = False  # whether the agent was given as an object rather than as a spec
@@ -123,11 +123,11 @@ class Referee(contextlib.ExitStack):
         entrants = [self._entrant(name, agent) for name, agent in named_agents]
         if resumable:  # This must come before any file is run, since a file may write to its folder.
             entrants = _add_folder_fingerprints(entrants, [agent for _, agent in named_agents])
-        file_agents = [entrant.agent for entrant in entrants if isinstance(entrant.agent, Isolated)]
-        self.callback(_close, file_agents)
-        threads = max(1, min(cores(), len(file_agents)))
-        list(thread_map(Isolated.start, file_agents, threads))
-        for isolated in file_agents:
+        isolated_agents = [entrant.agent for entrant in entrants if isinstance(entrant.agent, Isolated)]
+        self.callback(_close, isolated_agents)
+        threads = max(1, min(cores(), len(isolated_agents)))
+        list(thread_map(Isolated.start, isolated_agents, threads))
+        for isolated in isolated_agents:
             if isolated.start_error:
                 where = f". See {isolated.log}" if isolated.log else ""
                 warnings.warn(f"{isolated.start_error}. It forfeits its games{where}", stacklevel=3)
@@ -158,7 +158,8 @@ class Referee(contextlib.ExitStack):
         """
         if isinstance(entrant.agent, Isolated):
             fingerprint = fingerprints.combine(entrant.fingerprint, bool(entrant.start_error))
-            entrant = entrant._replace(spec=entrant.name if entrant.agent.one_by_one else None, fingerprint=fingerprint)
+            spec = entrant.name if entrant.agent.one_by_one else None  # `one_by_one` is known once the file has run
+            entrant = entrant._replace(spec=spec, fingerprint=fingerprint)
         elif self._seconds and entrant.fingerprint:
             # The fingerprint includes the time limit, so that it matches the fingerprints in records from release
             # 0.3.0. Those records store the limit nowhere else.

@@ -27,10 +27,10 @@ from ...plumbing.outputs import has_mark
 from ..records import RECORD
 
 MAX_FILES = 200_000  # the most files that an entry's folder may hold
-# A folder's files are read from the smallest up, until _MOST_READ files or _BYTES_READ bytes have been read. For the
-# other files, only the size and the modification time are hashed.
+# A folder's files are read from the smallest up, until _MOST_READ files or _MAX_BYTES_READ bytes have been read. For
+# the other files, only the size and the modification time are hashed.
 _MOST_READ = 2000
-_BYTES_READ = 2**26
+_MAX_BYTES_READ = 2**26
 # Files and folders that are created by development tools or by the operating system.
 _IGNORED_NAMES = {
     "__pycache__",
@@ -104,7 +104,7 @@ class Folders:
         paths = [*self._files(folder, file.path), *_files_in_parameters(file)]
         by_size = sorted((path.stat().st_size, path) for path in paths)
         parts = [of_file(file).encode()]
-        bytes_left = _BYTES_READ
+        bytes_left = _MAX_BYTES_READ
         for index, (size, path) in enumerate(by_size):
             bytes_left -= size
             parts.append(os.fsencode(os.path.relpath(path, folder)))
@@ -114,27 +114,27 @@ class Folders:
                 parts.append(f"{size} {path.stat().st_mtime_ns}".encode())
         return _short_hash(parts)
 
-    def _files(self, folder: Path, own: Path) -> Iterator[Path]:
-        """The files under `folder` that belong to one entry. `own` is the path of that entry's file.
+    def _files(self, folder: Path, own_file: Path) -> Iterator[Path]:
+        """The files under `folder` that belong to one entry. `own_file` is the path of that entry's file.
 
         Other entries, their folders and virtual environments are skipped.
         """
-        others = self._entries - {own}
+        others = self._entries - {own_file}
         # An entry owns its whole folder if it is a `.py` file or the agent saved by a training run.
         owners = [entry for entry in others if entry.suffix.lower() == ".py" or entry.name == "agent.safetensors"]
-        left_out = {entry.parent for entry in owners} - {folder}
+        folders_to_skip = {entry.parent for entry in owners} - {folder}
         count = 0
         for directory, subfolders, names in os.walk(folder, followlinks=True):
             here = Path(directory)
             is_virtual_environment = here != folder and "pyvenv.cfg" in names
-            if here.resolve() in left_out or is_virtual_environment:
+            if here.resolve() in folders_to_skip or is_virtual_environment:
                 subfolders.clear()  # so that `os.walk` does not enter them
                 continue
-            left_out.add(here.resolve())  # so that a symbolic link cannot lead here a second time
+            folders_to_skip.add(here.resolve())  # so that a symbolic link cannot lead here a second time
             subfolders[:] = sorted(set(subfolders) - _IGNORED_NAMES)
             count += len(names)
             if count > MAX_FILES:
-                raise ValueError(f"{folder} holds over {MAX_FILES:,} files: give {own.name} a folder of its own")
+                raise ValueError(f"{folder} holds over {MAX_FILES:,} files: give {own_file.name} a folder of its own")
             paths = [here / name for name in names if name not in _IGNORED_NAMES]
             yield from (path for path in paths if path not in others and path.is_file() and not _is_output(path))
 

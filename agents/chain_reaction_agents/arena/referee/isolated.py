@@ -27,14 +27,14 @@ from .clock import START_SECONDS, Clock, OnTheClock
 _GRACE_SECONDS = 0.25
 # An entrant's process is replaced after each failure, up to this many times. There is a limit because each replacement
 # takes seconds, and does not help an agent that keeps failing.
-_RELOADS = 10
+_MAX_RELOADS = 10
 
 
 class Isolated(OnTheClock):
     """An entrant whose `.py` file runs in a separate process, under a clock and a memory limit.
 
-    It plays one round at a time. During the round, the caller must hold the lock of `self.file`. After any failure, the
-    agent is created again.
+    It plays one round at a time. During the round, the caller must hold the lock `self.file.held()`. After any failure,
+    the file's agent is created again.
     """
 
     thread_safe = True
@@ -80,8 +80,8 @@ class Isolated(OnTheClock):
         except AgentError:
             self._round_agent = None
             self._failures += 1
-            if self._failures <= _RELOADS:
-                self.file.end_process()
+            if self._failures <= _MAX_RELOADS:
+                self.file.end_process()  # creating the agent again starts a new process
             raise
         return cells
 

@@ -31,7 +31,7 @@ _REPEATS = 4
 
 
 class OutOfTime(Exception):
-    pass
+    """The search has used up its seconds."""
 
 
 class _Lines(NamedTuple):
@@ -94,8 +94,8 @@ class Attack:
         """
         self._sparring_lines.clear()
         deepest = min(5, instant_depth(self.rules))
-        searches = [Minimax(depth, heuristic) for depth in sorted({3, deepest}) for heuristic in ("orb", "cell")]
-        for opponent in quick_evaluator(self.rules), *searches:
+        minimaxes = [Minimax(depth, heuristic) for depth in sorted({3, deepest}) for heuristic in ("orb", "cell")]
+        for opponent in [quick_evaluator(self.rules), *minimaxes]:
             if moves := self._spar_with(opponent):
                 return moves
         return None
@@ -113,7 +113,7 @@ class Attack:
                 lines = lines.play(mover.select_moves(lines.positions, self._fresh_noise(len(lines.moves))))
                 if moves := lines.winning_game():
                     return moves
-            else:
+            else:  # the agent has won every game
                 break
         return None
 
@@ -166,7 +166,7 @@ class Attack:
 
     def _best_unseen(self, lines: _Lines, width: int, seen: set[bytes]) -> _Lines:
         """Return at most `width` lines that are not in `seen`, choosing the best, and add them to `seen`."""
-        # Two lines that reach the same position are equivalent only if the agent has no memory.
+        # A line is identified by the board that it reaches. If the agent has memory, the moves on the way matter too.
         keys = list(map(bytes, lines.moves if self.agent.has_memory else lines.positions.boards()))
         index_by_key = {key: i for i, key in enumerate(keys) if key not in seen}  # one line for each new key
         new = np.array(list(index_by_key.values()), np.int64)

@@ -79,10 +79,10 @@ def blunders(agent: AnyAgent, seed: int = 0) -> Blunders:
     """
     rules = Rules.paper()
     puzzles = shipped_puzzles()
-    player = prepare(agent, rules, valid_seed(seed))
+    batch_agent = prepare(agent, rules, valid_seed(seed))
     positions = Positions.from_moves(rules, [puzzle.moves for puzzle in puzzles])
     runner = GameRunner(rules, len(puzzles), max_moves=1)
-    runner.agents = [player.with_slots(len(puzzles))]
+    runner.agents = [batch_agent.with_slots(len(puzzles))]
     seeds = np.random.default_rng(seed).integers(2**64, size=len(puzzles), dtype=np.uint64)
     all_games = runner.all_slots
     # Each puzzle becomes a game of one move. `seats=[0, 0]` lets agent 0, the only agent, move for either player.
@@ -91,4 +91,4 @@ def blunders(agent: AnyAgent, seed: int = 0) -> Blunders:
     wrong = np.array([cell not in puzzle.winning for cell, puzzle in zip(cells, puzzles, strict=True)], float)
     grades = np.array([puzzle.grade for puzzle in puzzles])
     mistakes = {grade: wrong[grades == grade] for grade in GRADES} | {"all": wrong}
-    return Blunders(player.name, mistakes, player.observes())
+    return Blunders(batch_agent.name, mistakes, batch_agent.observes())

@@ -19,9 +19,9 @@ from ..ratings.seeds import Estimate, mean_rating
 from .comparison import Comparison
 from .placement import Placement
 
-GROUP = "the scorecard"  # the name of the group in which `scorecard` passes all its agents to `compare`
-_SCORE = "{:.1%} ({:.1%} to {:.1%})"
-_RATING = "{:+.0f} ({:+.0f} to {:+.0f})"
+GROUP = "the scorecard"  # `compare` takes named groups of agents. `scorecard` gives it one group, with this name
+_SCORE_FORMAT = "{:.1%} ({:.1%} to {:.1%})"
+_RATING_FORMAT = "{:+.0f} ({:+.0f} to {:+.0f})"
 
 
 @dataclass(frozen=True, repr=False)
@@ -114,8 +114,8 @@ class Scorecard(Report):
         if len(self.seeds) == 1:
             header = ["", "Result (95% interval)"]
         else:
-            numbers = [f"Seed {index + 1}" for index in self._seed_indices]
-            header = ["", f"Mean of {len(numbers)} seeds (95% interval)", *numbers]
+            seed_labels = [f"Seed {index + 1}" for index in self._seed_indices]
+            header = ["", f"Mean of {len(seed_labels)} seeds (95% interval)", *seed_labels]
             for seed in self.seeds:
                 for row, (_, style, figure) in zip(rows, seed._labelled_figures(), strict=True):
                     mean_style = style.split()[0]  # the format without its interval
@@ -126,10 +126,10 @@ class Scorecard(Report):
     def _labelled_figures(self) -> Iterator[tuple[str, str, Estimate]]:
         """Yield (label, format string, figure) for each figure."""
         for opponent, score in self.scores.items():
-            yield f"Against {opponent.title()}, from the book", _SCORE, score
+            yield f"Against {opponent.title()}, from the book", _SCORE_FORMAT, score
         for opponent, score in self.empty_scores.items():
-            yield f"Against {opponent.title()}, from the empty board", _SCORE, score
-        yield "Elo, with Cell at 0", _RATING, self.elo
+            yield f"Against {opponent.title()}, from the empty board", _SCORE_FORMAT, score
+        yield "Elo, with Cell at 0", _RATING_FORMAT, self.elo
 
     def _facts(self) -> Iterator[tuple[str, str]]:
         against_cell = self.seeds[0]._matches()["cell"]  # every match against Cell or Orb has the same number of games

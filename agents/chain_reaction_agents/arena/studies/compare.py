@@ -92,13 +92,13 @@ def compare(
     if one_of("forfeit", forfeit, (False, True)):
         conditions.rules.require_two_players("forfeiting")
 
-    def match(agent: AnyAgent) -> MatchResult:
+    def play_match(agent: AnyAgent) -> MatchResult:
         entrant = Entrant.of(agent)
         entrant.agent.check_rules(conditions.rules)
         rounds = plan_rounds(conditions, (entrant, rival), games, empty_games, forfeit)
         return conditions.result((entrant, rival), play(rounds, threads=threads, cluster=cluster, progress=progress))
 
-    matches = {name: list(map(match, members)) for name, members in agents.items()}
+    matches = {name: list(map(play_match, members)) for name, members in agents.items()}
     unfinished = {name: list(map(_is_unfinished, members)) for name, members in agents.items()}
     return Comparison(matches, unfinished)
 
@@ -124,11 +124,13 @@ def _is_unfinished(agent: AnyAgent) -> bool:
         return False
     _, description = load_agent_file(file)
     training = description.get("training") or {}
-    return training.get("status", {}).get("progress", 1) < 1
+    share_done = training.get("status", {}).get("progress", 1)  # a file that records no progress counts as finished
+    return share_done < 1
 
 
 def group_members(name: str, group: Any) -> list[AnyAgent]:
     """The group's agents as a list. A single agent counts as a group of one."""
+    # A string and a PyTorch module can be iterable, yet each is a single agent.
     if is_spec(group) or module_of(group) is not None or not isinstance(group, Iterable):
         return [group]
     members = list(group.values() if isinstance(group, Mapping) else group)

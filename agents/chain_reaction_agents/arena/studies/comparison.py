@@ -112,7 +112,7 @@ class Comparison(Report):
 
         The text starts with LaTeX comments that describe the games.
         """
-        tables = [table.latex() for table in self.tables() if table.header]  # the table "Games" has no header
+        tables = [table.latex() for table in self.tables() if table.header]  # leave out "Games", the one with no header
         remarks = [self._describe_games(), *(text for _, text in self.cautions())]
         comments = [f"% {printable(text)}" for text in remarks]
         return "\n".join([f"{marks.LATEX_SIGNATURE} {self.package_version}", *comments, *tables])
@@ -145,7 +145,7 @@ class Comparison(Report):
         yield Table("Games", (), facts + self.cautions())
 
     def _table_of_scores(self) -> Table:
-        def cell(name: str, start: str) -> str:
+        def score_text(name: str, start: str) -> str:
             score = self._scores(start)[name]
             return "{:.1%} ({:.1%} to {:.1%})".format(*score) if self._has_several_seeds(name) else f"{score.mean:.1%}"
 
@@ -153,7 +153,7 @@ class Comparison(Report):
             (
                 name,
                 len(self.seeds[name]),
-                *(cell(name, start) for start in self._starts),
+                *(score_text(name, start) for start in self._starts),
                 self._describe_observations(name),
             )
             for name in self.matches
@@ -164,11 +164,11 @@ class Comparison(Report):
     def _table_of_seeds(self) -> Table:
         """A table of every seed's score. A training run that collapsed stands out here, but is hidden in a mean."""
 
-        def cell(name: str, start: str) -> str:
+        def score_text(name: str, start: str) -> str:
             scores = [match.score if start == "book" else match.empty_score for match in self.seeds[name]]
             return ", ".join(f"{score:.1%}" for score in scores)
 
-        rows = [(name, *(cell(name, start) for start in self._starts)) for name in self.matches]
+        rows = [(name, *(score_text(name, start) for start in self._starts)) for name in self.matches]
         return Table("Each seed's score", ("", *(_STARTS[start] for start in self._starts)), rows)
 
     def _table_of_differences(self) -> Table:
