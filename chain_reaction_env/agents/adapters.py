@@ -63,7 +63,8 @@ class OneByOne(DeclaringAgent):
                 move = self.player(state.observation(kind=kind), state.action_mask())
         except (Exception, SystemExit) as error:
             failure = AgentError.from_exception(self.name, error, f"in {state!r}")
-            if self._has_moved or self._takes_states or module_of(self.player) is None:
+            calls_a_module = not self._takes_states and module_of(self.player) is not None
+            if self._has_moved or not calls_a_module:
                 raise failure from error
             # A module has failed before its first move. It probably expects other arguments, so the error gives a hint.
             raise UnfitAgent(
@@ -83,8 +84,8 @@ class OneByOne(DeclaringAgent):
 
         If the player's first answer holds a score for each cell, the error explains how to use `PolicyAgent` instead.
         """
-        first = answer[0] if isinstance(answer, tuple) and answer else answer  # a tuple may be (scores, value)
-        shape = (len(first),) if isinstance(first, list) else tuple(getattr(first, "shape", ()))
+        maybe_scores = answer[0] if isinstance(answer, tuple) and answer else answer  # a tuple may be (scores, value)
+        shape = (len(maybe_scores),) if isinstance(maybe_scores, list) else tuple(getattr(maybe_scores, "shape", ()))
         if self._has_moved or np.prod(shape) != state.rules.cells:
             return illegal_move_error(self.name, state, answer)
         return UnfitAgent(
@@ -107,7 +108,7 @@ class AgentWithReset(PerGameAgent):
     games_at_once = 1
     has_memory = True
     one_by_one = True
-    # Maps `id(player)` to the `AgentWithReset` that is using that player itself, and not a copy.
+    # Maps `id(player)` to the `AgentWithReset` that is playing with the original of that player, rather than a copy.
     _borrowers: ClassVar[weakref.WeakValueDictionary[int, "AgentWithReset"]] = weakref.WeakValueDictionary()
 
     def __init__(self, player: Any, adapter: BatchAgent, slots: int = 1) -> None:
@@ -116,7 +117,7 @@ class AgentWithReset(PerGameAgent):
         self._adapter = adapter
         self.name = adapter.name
         self._is_network = is_module(player)
-        self._slots = NewGames(slots)
+        self._slots = NewGames(slots)  # detects when a new game begins in a slot
         self._may_use_original = slots == 1 and not self._is_network  # the original is the user's own object
         # For each slot, the (player, adapter) that plays the slot's game
         self._players_by_slot: dict[int, tuple[Any, BatchAgent]] = {}

@@ -83,6 +83,7 @@ class BatchAgent:
     trained_without_opponent = False  # whether it is a Stable-Baselines3 model that was trained with `opponent=None`
 
     def __init_subclass__(cls) -> None:
+        # An inherited `name` that is not text, such as a property, is left as it is.
         if "name" not in vars(cls) and isinstance(cls.name, str):
             cls.name = cls.__name__
 
@@ -92,6 +93,7 @@ class BatchAgent:
 
     @functools.cached_property
     def _random(self) -> random.Random:
+        """An unseeded generator, which is used only if the constructor has not stored a seeded one."""
         return random.Random()
 
     def _next_noise(self) -> np.ndarray:
@@ -114,7 +116,8 @@ class BatchAgent:
         players = np.array([state._player], np.int8)
         last_moves = np.array([last_move], np.int16)
         position = Positions(state._rules, state._bitboard.copy(), players, last_moves)
-        return int(self.select_moves(position, np.array([self._random.getrandbits(64)], np.uint64))[0])
+        noise = np.array([self._random.getrandbits(64)], np.uint64)
+        return int(self.select_moves(position, noise)[0])
 
     def check_rules(self, rules: Rules) -> None:
         """Raise ValueError if this agent cannot play under `rules`."""
@@ -182,7 +185,7 @@ def check_noise(positions: Positions, noise: np.ndarray) -> None:
 
 
 def blank_moves(positions: Positions, noise: np.ndarray) -> np.ndarray:
-    """Check `noise`, and return an empty array of moves for a kernel to fill."""
+    """Check `noise`, and return an uninitialised array, for a kernel to fill with a move for each position."""
     check_noise(positions, noise)
     return np.empty(len(noise), np.int64)
 

@@ -20,7 +20,7 @@ UNSTATED = _Unstated("planes")
 
 
 class DeclaringAgent(BatchAgent):
-    """An agent that plays on behalf of a user's object.
+    """An agent that plays on behalf of a user's object, `player`.
 
     The object may have an attribute `observation`, which declares the kind of observation that it needs, and an
     attribute `rules`. Arguments given to the constructor take priority over those attributes.

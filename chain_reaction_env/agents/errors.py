@@ -22,7 +22,10 @@ class AgentError(RuntimeError):
 
     @classmethod
     def from_exception(cls, agent: str, error: BaseException, where: str) -> "AgentError":
-        """Make the error that reports an exception in the agent's own code."""
+        """Make the error that reports an exception in the agent's own code.
+
+        `agent` is the agent's name, and `where` is the end of the message, such as "in State(...)".
+        """
         cause = "crash"
         if isinstance(error, SystemExit):
             cause = "exit"

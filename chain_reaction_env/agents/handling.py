@@ -57,7 +57,7 @@ class Handling:
     def takes(self, arguments: int) -> bool:
         """Whether the player can be called with that many arguments."""
         try:
-            signature_of(self.player).bind(*range(arguments))
+            signature_of(self.player).bind(*range(arguments))  # the numbers are only stand-ins for arguments
         except TypeError:
             return False
         except ValueError:  # compiled code may have no signature, so assume that the call fits

@@ -50,6 +50,7 @@ class Parameters:
                 required.append(parameter.name)
 
         arguments = self.take([name for name in names if name != "seed"])
+        # A seed of None is passed only if the function has no default seed of its own.
         if "seed" in required or ("seed" in names and self.seed is not None):
             arguments["seed"] = self.seed
         for name in required:
@@ -65,9 +66,8 @@ class Parameters:
             if name.lower() not in self.unused:
                 continue
             _, value = self.unused[name.lower()]
-            if (
-                value is not _NO_VALUE
-            ):  # an item without a value stays in `unused`, so that `refuse_the_rest` reports it
+            # An item without a value stays in `unused`, so that `refuse_the_rest` reports it.
+            if value is not _NO_VALUE:
                 taken[name] = value
                 del self.unused[name.lower()]
         self._used |= taken
@@ -80,8 +80,8 @@ class Parameters:
             if not callable(value):
                 settings.append(f"{key}={value}")
             elif key == "heuristic":
-                # Other functions are left out. But the settings become part of the agent's name, and without its
-                # heuristic, this agent would have the same name as the built-in minimax.
+                # A heuristic is the only function that is listed. The settings become part of the agent's name, and
+                # without its heuristic, this agent would have the same name as the built-in minimax.
                 function = getattr(value, "func", value)  # unwrap a `functools.partial`
                 settings.append(f"{key}={name_of(function)}()")
         return settings

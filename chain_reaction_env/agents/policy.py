@@ -44,7 +44,7 @@ class PolicyAgent(DeclaringAgent):
         12
     """
 
-    _has_given_scores = False
+    _has_given_scores = False  # becomes true once `_first_of` has accepted one of the policy's outputs
 
     def __init__(
         self,
@@ -112,12 +112,12 @@ class PolicyAgent(DeclaringAgent):
             output = self.forward(observations)
         except Exception as error:
             form = "a tensor" if isinstance(self.forward, ArrayFunction) else "a NumPy array"
-            where = (
+            where_and_advice = (
                 f"when it was given {form} of {kind} of shape {observations.shape} from {rules}. "
                 'If it takes another observation or board, give it the attribute `observation`, such as "features-v2", '
                 "or `rules`; or pass those to make_agent, or in its spec: my_agent.py:observation=features-v2"
             )
-            raise AgentError.from_exception(self.name, error, where) from error
+            raise AgentError.from_exception(self.name, error, where_and_advice) from error
         if isinstance(output, tuple) or _is_list_of_batches(output):
             output = self._first_of(output)
         scores = as_numpy(getattr(output, "logits", output))  # a distribution keeps its scores in `logits`

@@ -126,6 +126,7 @@ def _fractions(noise: np.ndarray) -> np.ndarray:
 
 
 def _scramble(noise: np.ndarray) -> np.ndarray:
+    """Hash each uint64 into another that looks unrelated to it. A noise of 0 stays 0."""
     scrambled = np.empty_like(noise)
     scramble_all(noise, scrambled)
     return scrambled

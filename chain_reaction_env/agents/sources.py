@@ -76,9 +76,8 @@ def source_of(spec: FilePath) -> Source:
     built_in_name = _built_in_name(text)
     _, colon, parameter_text = text.partition(":")
     if built_in_name and (isinstance(spec, BuiltIn) or _insists_on_built_in(text)):
-        return _built_in(
-            built_in_name, parameter_text.strip().removeprefix(":")
-        )  # "name::parameters" has a second colon
+        without_second_colon = parameter_text.strip().removeprefix(":")  # the spec may be "name::parameters"
+        return _built_in(built_in_name, without_second_colon)
 
     readings = _as_path_and_parameters(text)
     for path, parameters in readings:
@@ -89,15 +88,14 @@ def source_of(spec: FilePath) -> Source:
             continue
         ending = f":{parameters}" if parameters else ""
         if built_in_name:
-            explicit_spec = (
-                f"{built_in_name}::{parameter_text}" if colon else f"{built_in_name}:"
-            )  # see `_insists_on_built_in`
+            # These are the two forms that `_insists_on_built_in` recognises.
+            explicit_spec = f"{built_in_name}::{parameter_text}" if colon else f"{built_in_name}:"
             raise ValueError(
                 f"{text!r} is both a built-in agent and the saved agent {files[0]}: "
                 f"write './{files[0]}{ending}' for the saved one, or '{explicit_spec}' for the built-in one"
             )
-        # The text "run" is ambiguous if both run/agent.safetensors and run.zip exist. Those are in different folders.
-        # Two files in the same folder are "run" itself and run.zip, and then the exact name is used.
+        # The text "run" can match two files. If they are run/agent.safetensors and run.zip, which are in different
+        # folders, the text is ambiguous. If they are run and run.zip, the exact name wins. A `Path` is never ambiguous.
         if len(files) > 1 and isinstance(spec, str) and files[0].parent != files[1].parent:
             raise ValueError(f"{path!r} names two saved agents: write '{files[0]}{ending}' or '{files[1]}{ending}'")
         _refuse_pickles(path, files[0])

@@ -89,6 +89,7 @@ def name_agent_in_errors(name: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
+        # The new message repeats that of `error`, so the traceback needs to show only what caused `error`.
         raise ValueError(f"agent {name!r}: {error}") from error.__cause__
 
 
@@ -101,7 +102,7 @@ def _build(spec: Any, seed: int | None, keywords: dict[str, Any]) -> tuple[Agent
         return _from_spec(spec, seed, keywords)
     parameters = Parameters(items=[], keywords=keywords, seed=seed)
     agent = adapt(spec, parameters)
-    name = _tidy_name(name_of(spec), parameters)
+    name = _name_with_parameters(name_of(spec), parameters)
     # Without keywords, `agent` may be the user's own object, which must keep its name.
     if isinstance(agent, BatchAgent) and keywords:
         agent.name = name
@@ -119,11 +120,11 @@ def _from_spec(spec: Any, seed: int | None, keywords: dict[str, Any]) -> tuple[A
         parameters = Parameters(split_items(source.parameter_text), keywords, seed)
         agent_object = parameters.call(source.factory())
         agent = adapt(agent_object, parameters)
-    name = _tidy_name(source.name, parameters)
+    name = _name_with_parameters(source.name, parameters)
     if isinstance(agent, BatchAgent):
         agent.name = name
     return agent, name
 
 
-def _tidy_name(name: str, parameters: Parameters) -> str:
+def _name_with_parameters(name: str, parameters: Parameters) -> str:
     return full_name(name, [setting.lower() for setting in parameters.settings()])

@@ -92,8 +92,8 @@ class Batch(GameRunner):
         If `games` is None, there is one game, and its observations and masks have no batch axis. Every step then reuses
         the same array for its signals.
 
-        An episode is "closed" once a step has reported its end. If `next_step_autoreset` is true, the next step then
-        starts a new episode.
+        If `next_step_autoreset` is true, then once a step has reported the end of an episode, the next step starts a
+        new episode.
         """
         rules = rules_from(rules, variant=variant, rows=rows, cols=cols, players=players, surplus=surplus)
         self.interface = Interface(rules, kind_name(observation, rules), both_sides=opponent is None)
@@ -114,7 +114,12 @@ class Batch(GameRunner):
         self._episodes = Episodes(rules.grid, settings, self.bitboards, self.games, self.generators, starts, lineup)
         self._pools = Pools(slots, rules, self.agent_slots)
         self._steps_without_opponent: int | None = None  # how many steps of `play_both_sides` remain
-        self.seats_change = False  # see `_seat_opponents`
+        # `set_opponent` gives the next four attributes their real values.
+        self.pooled = False  # whether any pool has several opponents
+        self.without_opponent = np.zeros(slots, bool)  # for each game, whether the caller plays every seat
+        self.both_sides = False  # whether the caller plays every seat in at least one game
+        # Whether the learner's seat or the opponent's index may change during an episode. Once true, this stays true.
+        self.seats_change = False
         self.set_opponent(opponent)
 
         batch_axis = () if games is None else (slots,)
@@ -183,12 +188,14 @@ class Batch(GameRunner):
         for game, seed in enumerate(seeds):
             if seed is not None:
                 self.generators[game] = generators.pack(valid_seed(seed))
-        if seeds[0] is not None and self._pools.seed(seeds[0]):
-            self._seat_opponents()
+        if seeds[0] is not None:
+            agents_were_replaced = self._pools.seed(seeds[0])
+            if agents_were_replaced:
+                self._seat_opponents()
 
     def close(self) -> None:
         self._pools.close()
-        self._seat_opponents()
+        self._seat_opponents()  # because closing replaces the agents that had a process of their own
 
     # Playing
 
@@ -364,6 +371,7 @@ class Batch(GameRunner):
 
     def _step_on_threads(self, actions: np.ndarray, outcome: Outcome) -> int:
         """Share a step among threads. Return the number of games that wait for an opponent, or `kernels.REFUSED`."""
+        # All the actions are checked before any thread starts, so that a refused step changes no game.
         # `any_refused` is slow here, because reading every game from one thread pulls the games out of the other
         # cores' caches. If `_takes_any_cell` is true, it is enough to check that the actions are on the board.
         # Viewed as unsigned, a negative action is huge, so one comparison checks both bounds.
@@ -416,7 +424,6 @@ class Batch(GameRunner):
         self.pooled = lineup.pooled
         self.without_opponent = lineup.without_opponent
         self.both_sides = bool(lineup.without_opponent.any())
-        # Whether the learner's seat or the opponent's index may change during an episode. Once true, this stays true.
         self.seats_change = self.seats_change or self.pooled or self.both_sides
         self.games["pool"] = lineup.first_rows
         self._episodes = self._episodes._replace(lineup=lineup.table)

@@ -30,6 +30,7 @@ class Spec(EnvSpec):
         return _spec_from_fields(vars(spec) | {"kwargs": _Arguments(spec.kwargs)})
 
     def __eq__(self, other: object) -> bool:
+        # The inherited `==` requires the same class, so a `Spec` would never equal a plain `EnvSpec`.
         return isinstance(other, EnvSpec) and vars(self) == vars(other)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Spec":
@@ -45,5 +46,5 @@ def _spec_from_fields(fields: dict[str, Any]) -> Spec:
     return spec
 
 
-def _unpickle_spec(fields: bytes) -> Spec:
-    return _spec_from_fields(pickle.loads(fields))
+def _unpickle_spec(pickled_fields: bytes) -> Spec:
+    return _spec_from_fields(pickle.loads(pickled_fields))

@@ -24,8 +24,8 @@ class ForfeitWatch:
     def has_seen_enough(self, signals: np.ndarray) -> bool:
         """Count the episodes that ended in this step, and return whether the total has reached `_EPISODES`.
 
-        If it has, warn if most of the episodes were forfeits. `signals` is the step's report, with a column for each
-        game and a row for each kind of signal, such as `FORFEIT`.
+        On reaching that total, give a warning if most of the episodes were forfeits. `signals` is the step's report,
+        with a column for each game and a row for each kind of signal, such as `FORFEIT`.
         """
         self._episodes += int(np.count_nonzero(signals[TERMINATED] | signals[TRUNCATION]))
         self._forfeits += int(np.count_nonzero(signals[FORFEIT]))

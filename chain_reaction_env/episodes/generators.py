@@ -23,17 +23,19 @@ def pack(source: int | np.random.Generator) -> tuple[int, ...]:
 
     The exception is a generator that is not a PCG64. One number is drawn from it, and seeds a new PCG64.
     """
-    bits = np.random.default_rng(source).bit_generator
-    pcg = bits if type(bits) is np.random.PCG64 else np.random.PCG64(int(bits.random_raw()))
-    state = pcg.state["state"]
-    high, low = divmod(state["state"], 2**64)
-    step_high, step_low = divmod(state["inc"], 2**64)
+    bit_generator = np.random.default_rng(source).bit_generator
+    if type(bit_generator) is not np.random.PCG64:
+        bit_generator = np.random.PCG64(int(bit_generator.random_raw()))
+    state_and_increment = bit_generator.state["state"]
+    high, low = divmod(state_and_increment["state"], 2**64)
+    step_high, step_low = divmod(state_and_increment["inc"], 2**64)
     return high, low, step_high, step_low
 
 
 def unpack(element: np.void) -> np.random.Generator:
     """Return a NumPy copy of a packed generator. Drawing from the copy does not affect any game."""
     high, low, step_high, step_low = element.item()
-    bits = np.random.PCG64(0)  # any seed would do, because the next line replaces the state
-    bits.state = {**bits.state, "state": {"state": (high << 64) | low, "inc": (step_high << 64) | step_low}}
-    return np.random.Generator(bits)
+    state_and_increment = {"state": (high << 64) | low, "inc": (step_high << 64) | step_low}
+    bit_generator = np.random.PCG64(0)  # any seed would do, because the next line replaces the state
+    bit_generator.state = {**bit_generator.state, "state": state_and_increment}
+    return np.random.Generator(bit_generator)

@@ -17,7 +17,7 @@ class MaskRows:
     def __init__(self, masks: np.ndarray) -> None:
         self.stacked = masks.copy()
         self.rows = list(self.stacked)
-        self._own_references = self._references()  # how many there are when no other code holds the masks
+        self._own_references = self._references()  # the number of references when no other code holds the masks
 
     def refill(self, masks: np.ndarray) -> "MaskRows":
         """Return this object with `masks` copied in, or a new object if other code still holds the old masks."""

@@ -17,6 +17,7 @@ from ..kernels.runner import CALLER, RANDOM
 from ..plumbing.checks import whole, within
 
 MAX_MEMBERS = 10_000
+_MAX_WEIGHT = 1e300  # small enough that the sum of a pool's weights cannot overflow
 
 
 class Lineup(NamedTuple):
@@ -105,7 +106,7 @@ class Pools:
 
     def seed(self, seed: int) -> bool:
         """Seed every pool. Return whether any member was replaced."""
-        changed = [pool.seed(seed) for pool in self._pools]
+        changed = [pool.seed(seed) for pool in self._pools]  # a list, so that `any` cannot skip a pool
         return any(changed)
 
     def close(self) -> None:
@@ -145,7 +146,7 @@ def pool_members(given: Any) -> tuple[list[Any], list[float]]:
         return [given], [1]
     whole("the number of opponents in a pool", len(given), 1, MAX_MEMBERS)
     stated = given.values() if isinstance(given, Mapping) else [1] * len(given)
-    weights = [within("an opponent's weight", weight, 0, 1e300) for weight in stated]
+    weights = [within("an opponent's weight", weight, 0, _MAX_WEIGHT) for weight in stated]
     if not any(weights):
         raise ValueError("every opponent of the pool has the weight 0: give at least one a positive weight")
     return list(given), weights
@@ -162,10 +163,10 @@ def share_networks(given: Any, memo: dict[int, Any]) -> None:
 
 
 def _build_table(pools: list[Pool]) -> tuple[np.ndarray, np.ndarray, list[BatchAgent]]:
-    """Return the lineup, the row at which each pool begins in it, and the agents that Python must ask for moves."""
+    """Return `Lineup.table`, the row at which each pool begins in it, and the agents that Python must ask for moves."""
     agents: list[BatchAgent] = []
 
-    def number(member: BatchAgent | None) -> int:
+    def index_or_code(member: BatchAgent | None) -> int:
         """Return the member's index in `agents`, or a special code if Python need not ask the member for moves."""
         if member is None:
             return CALLER  # there is no opponent, so the environment's caller moves
@@ -178,5 +179,5 @@ def _build_table(pools: list[Pool]) -> tuple[np.ndarray, np.ndarray, list[BatchA
     first_rows = []
     for pool in pools:
         first_rows.append(len(rows))
-        rows += zip(pool.limits, map(number, pool.members), strict=True)
+        rows += zip(pool.limits, map(index_or_code, pool.members), strict=True)
     return np.array(rows, LINEUP), np.array(first_rows), agents

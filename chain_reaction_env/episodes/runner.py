@@ -35,7 +35,7 @@ class GameRunner:
         self.rules = rules
         self.threads = threads
         self.observation = "planes"  # the kind of observation that an agent sees, unless it declares its own kind
-        # The agents, as `BatchAgent.with_slots` returned them. A game's "seats" are indices into this list.
+        # The agents, as `BatchAgent.with_slots` returned them. `games["seats"]` holds indices into this list.
         self.agents: list[BatchAgent] = []
         # With three or more players, an agent may have several seats in one game, and needs a separate memory for each
         # seat. So agents number their memories by "agent slot", which is then `slot * players + seat`.
@@ -95,7 +95,7 @@ class GameRunner:
         last_moves = empty(capacity, _SHORT)
         noise = empty(capacity, _BITS)
         identities = empty(capacity, _LONG)
-        waiting = slots, bitboards, players, last_moves, noise, identities
+        waiting = slots, bitboards, players, last_moves, noise, identities  # in the order of `kernels.Waiting`
         # The kernel fills the first n entries of each array, one for each game that waits.
         n = self._gather(self.bitboards, self.games, _as_int64(among), agent, waiting)
         if n < capacity:
@@ -174,14 +174,14 @@ def think(agent: BatchAgent, turns: Turns, threads: int) -> tuple[np.ndarray, fl
     # faster on large batches, there is one share per thread. Otherwise small shares spread the work more evenly,
     # because a search may spend far longer on some positions than on others.
     shares = threads if agent.games_at_once > SMALL_BATCH else 8 * threads
-    size = -(-count // shares)  # division, rounded up
+    share_size = -(-count // shares)  # division, rounded up
     cells = np.empty(count, np.int64)
-    firsts = iter(range(0, count, size))  # the first index of each share. All the threads draw from this iterator.
+    firsts = iter(range(0, count, share_size))  # each share's first index. All the threads draw from this iterator.
 
     def work(_: int) -> float:
         started = time.perf_counter()
         for first in firsts:
-            share = np.arange(first, min(first + size, count))
+            share = np.arange(first, min(first + share_size, count))
             cells[share] = ask(agent, turns.take(share))
         return time.perf_counter() - started
 

@@ -10,7 +10,7 @@ from ..plumbing.checks import one_of, whole
 
 MAX_BYTES = 2**31  # the limit on the size of one step's observations
 # With small observations, the games themselves take most of the memory. So the check against `MAX_BYTES` counts at
-# least this many bytes for each cell, which is what a two-player "planes" observation takes.
+# least this many bytes for each cell, which is what a two-player "planes" observation takes (7 planes of float32).
 _MIN_BYTES_PER_CELL = 28
 _ILLEGAL_MOVES = {"forfeit": kernels.LOSE, "raise": kernels.RAISE, "random": kernels.REPLACE}
 
@@ -33,7 +33,7 @@ def pack_settings(
     seat = one_of("seat", seat, ("random", *range(interface.rules.players)))
     illegal_move_code = _ILLEGAL_MOVES[one_of("illegal_move", illegal_move, _ILLEGAL_MOVES)]
     # As in `gym.make`, -1 means no limit.
-    limit = kernels.NO_LIMIT if max_steps in (None, -1) else whole("max_episode_steps", max_steps, 1, 10**9)
+    step_limit = kernels.NO_LIMIT if max_steps in (None, -1) else whole("max_episode_steps", max_steps, 1, 10**9)
     # A "view" is a record that tells the kernels how to write an observation. If a view is `fitted`, the
     # kernels are compiled for its board size alone, which makes them faster. Only the registered environments' board
     # sizes get a fitted view. Features never get one, because computing the features takes most of the time anyway.
@@ -41,6 +41,6 @@ def pack_settings(
     fitted = is_registered_size and not KINDS[interface.observation].features
     view = view_of(interface.observation, interface.rules, fitted)
     seat_code = kernels.ANY_SEAT if seat == "random" else seat
-    values = limit, seat_code, illegal_move_code, next_step_autoreset  # in the order of `kernels.SETTINGS`
+    values = step_limit, seat_code, illegal_move_code, next_step_autoreset  # in the order of `kernels.SETTINGS`
     record = (*values, *view[0].item())  # `values`, followed by the fields of the view
     return np.array([record], np.dtype(kernels.SETTINGS + view.dtype.descr, align=True))

@@ -20,6 +20,9 @@ class Shaping:
         self.by_cells = measure == "cells"
         self.scale = within("shaping_scale", scale, 0, 1e6)
         self.discount = within("shaping_discount", discount, 0, 1)
+        # The learner's seat and potential in each game before the last step. `before_step` fills them in.
+        self._seats = np.zeros(0, np.int8)
+        self._before = np.zeros(0)
 
     def before_step(self, runner: GameRunner) -> None:
         """Record the learner's seat and potential in each game, which `bonus` needs after the step."""

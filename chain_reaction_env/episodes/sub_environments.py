@@ -75,6 +75,8 @@ class SubEnvironments:
             return getattr(self, f"_{name}")(games, *args, **kwargs)
         return [self.get(name, game)(*args, **kwargs) for game in games]
 
+    # `call` finds the methods below by name. Each takes a list of games, and returns a result for each game.
+
     def _action_masks(self, games: Sequence[int]) -> list[np.ndarray]:
         return list(self._batch.observe().masks[games])
 

@@ -40,7 +40,7 @@ class Book:
         training: The openings to train from.
         evaluation: The openings for measuring the score that you report.
         validation: The openings for watching a run and choosing between settings.
-        met: The share of the evaluation openings that are met in 100,000 training games, or None if it is unknown.
+        met: The share of the evaluation openings that arise in 100,000 training games, or None if it is unknown.
 
     Example:
         >>> len(Book.shipped("paper-5x5").positions("validation"))
@@ -136,14 +136,15 @@ class Book:
         for part in parts:
             openings = getattr(self, part)
             positions = Positions.from_moves(self.rules, openings)
-            if not openings or not all(openings) or not positions.alive().all():
+            has_empty_opening = not all(openings)
+            if not openings or has_empty_opening or not positions.alive().all():
                 raise ValueError(f"the {part} part must hold one or more games of one or more moves, with nobody out")
             for opening, key in zip(openings, positions.canonical(), strict=True):
                 first_part = part_of.setdefault(key, part)
                 if first_part != part:
                     raise ValueError(
                         f"the {part} opening '{' '.join(map(str, opening))}' leads to a position of the "
-                        f"{part_of[key]} part, or to its mirror image: keep each position in one part"
+                        f"{first_part} part, or to its mirror image: keep each position in one part"
                     )
 
     def __repr__(self) -> str:

@@ -76,8 +76,9 @@ def _could_be_features(rules: Rules, seen: np.ndarray) -> bool:
     """
     legal = seen[:, features.NAMES.index("legal")]
     masses = seen[:, features.NAMES.index("mass")]
-    # Undo the scaling of the counts. `count` maps each feature's name to an array of shape (n, rows, cols).
-    count = dict(zip(feature_names("features"), seen.swapaxes(0, 1) * rules.cells / columns.UNITS, strict=True))
+    # Undo the scaling by the board's size. Counts of cells stay doubled, which does not affect these checks.
+    unscaled = seen.swapaxes(0, 1) * rules.cells / columns.UNITS  # (features, n, rows, cols)
+    count = dict(zip(feature_names("features"), unscaled, strict=True))
     # Only the counts after the move must be whole. If several replies are equally good, their counts are averaged.
     after_move = np.array([count[name] for name in features.NAMES if name.startswith("move_")])
     goes_on = legal.astype(bool) & (count["wins"] + count["loses"] == 0)  # legal moves that neither win nor lose

@@ -1,6 +1,7 @@
 """Many positions at once. `Positions` is the vectorised form of `State`, and is what batched agents are given.
 
 A seat is a player's number, and the mover is the player to move. A bitboard is the packed form of one position.
+The first round of a game lasts until every player has moved once.
 """
 
 import itertools
@@ -138,11 +139,11 @@ class Positions:
         """Play each list of moves in `games` from the empty board under `rules`, and return the final positions."""
         positions = cls.initial(rules, len(games))
         lengths = np.array([len(game) for game in games], np.int64)
-        cells = np.array(list(itertools.chain.from_iterable(games)))
-        firsts = lengths.cumsum() - lengths  # where each game's moves begin in `cells`
+        all_moves = np.array(list(itertools.chain.from_iterable(games)))
+        firsts = lengths.cumsum() - lengths  # where each game's moves begin in `all_moves`
         for ply in range(lengths.max(initial=0)):
             going = np.flatnonzero(lengths > ply)  # the games that still have a move to play
-            next_moves = cells[firsts[going] + ply]
+            next_moves = all_moves[firsts[going] + ply]
             positions.put(going, positions.take(going).play(next_moves))
         return positions
 
@@ -175,7 +176,8 @@ class Positions:
         """Return one `State` if `which` is an integer, and otherwise the same as `take(which)`."""
         if isinstance(which, slice) or np.ndim(which):
             return self.take(cast(Selection, which))
-        return next(iter(self.take([operator.index(cast(int, which))])))
+        index = operator.index(cast(int, which))
+        return next(iter(self.take([index])))
 
     def __add__(self, other: "Positions") -> "Positions":
         return self.concatenate([self, other]) if isinstance(other, Positions) else NotImplemented
@@ -314,7 +316,7 @@ class Positions:
             # opponent who moves two turns later become -3 - 2 * 8 = -19.
             turns_later = ((self.owners() - self.players[:, None]) % self.rules.players).astype(np.int8)
             boards -= 8 * (boards < 0) * turns_later
-        variants = np.ascontiguousarray(boards[:, self.rules.symmetries])  # (n, symmetries, cells)
+        turned_boards = np.ascontiguousarray(boards[:, self.rules.symmetries])  # (n, symmetries, cells)
         # Turn each reflected or rotated board into one string of bytes. A position's key is its smallest string.
-        strings = variants.view(f"V{self.rules.cells}")[..., 0].tolist()
+        strings = turned_boards.view(f"V{self.rules.cells}")[..., 0].tolist()
         return list(map(min, strings))

@@ -81,7 +81,8 @@ def text(
     A cell's number is the sum of its row's label and its column's label. The last move is in square brackets.
     """
     rows, cols = orbs.shape
-    lines = ["    " + "".join(f"{f'+{col}':>3} " for col in range(cols))]
+    column_labels = [f"+{col}" for col in range(cols)]
+    lines = ["    " + "".join(f"{label:>3} " for label in column_labels)]
     for row in range(rows):
         line = f"{row * cols:>3} "
         for col, (count, owner) in enumerate(zip(orbs[row].tolist(), owners[row].tolist(), strict=True)):
@@ -159,8 +160,8 @@ def _tile(count: int, owner: int, marked: bool, exploding: bool, side: int) -> n
     size = side * _OVERSAMPLING
     colour = LOOKS[owner].colour
     tile = Image.new("RGB", (size, size), _BACKGROUND)
-    tint = 0.16 if count else 0
-    fill = _blend(_CELL, colour, 0.55 if exploding else tint)
+    resting_tint = 0.16 if count else 0  # the share of the owner's colour in the cell's background
+    fill = _blend(_CELL, colour, 0.55 if exploding else resting_tint)
     box = (0.04 * size, 0.04 * size, 0.96 * size, 0.96 * size)
     frame = _MARK if marked else None
     ImageDraw.Draw(tile).rounded_rectangle(box, radius=0.14 * size, fill=fill, outline=frame, width=size // 28)

@@ -83,8 +83,9 @@ class Rules:
         `text` is a registered id, or a name such as "paper-5x5", "classic 9x6", "classic-9x6-4p" or "paper-5x5-lost". A
         variant alone, such as "classic", gets its usual board. A size alone, such as "7x7", gets the "paper" variant.
         """
+        possible_id = str(text).strip().removeprefix("chain_reaction_env:").lower()
         for env_id, rules in IDS.items():
-            if str(text).strip().removeprefix("chain_reaction_env:").lower() == env_id.lower():
+            if possible_id == env_id.lower():
                 return rules
         # A space before the number of players becomes a hyphen, so that "9x6 4p" is not read as "9x64p".
         hyphenated = re.sub(r"(?<=\w)\s+(?=\d+\s*p)", "-", str(text).lower())
@@ -119,7 +120,7 @@ class Rules:
     def __hash__(self) -> int:
         # The hash must be quick, because every game-tree search uses the rules as a key to find its working memory.
         # So it uses only the board's size. Different rules may share a hash, since `==` still tells them apart.
-        return self.rows + 32 * self.cols
+        return self.rows + 32 * self.cols  # 32 is above `MAX_SIDE`, so each size gets its own hash
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle only the constructor's arguments, and leave out the cached arrays."""
@@ -191,7 +192,8 @@ class Rules:
     @functools.cached_property
     def dtype(self) -> np.dtype:
         """The NumPy type of a bitboard, which is the packed form of one position."""
-        return (bitboard_dtype if self.players == 2 else party_dtype)(self.words)
+        # A "party" game is one with three or more players.
+        return bitboard_dtype(self.words) if self.players == 2 else party_dtype(self.words)
 
     @functools.cached_property
     def grid(self) -> np.ndarray:

@@ -16,8 +16,8 @@ def movers(out_at: OutAt, plies: int) -> list[int]:
     out_after = [math.inf if out is None else out for out in out_at]
     order = []
     seat = 0
-    for ply in range(plies):
-        while out_after[seat] <= ply:  # skip the seats that are already out
+    for plies_played in range(plies):
+        while out_after[seat] <= plies_played:  # skip the seats that are already out
             seat = (seat + 1) % len(out_at)
         order.append(seat)
         seat = (seat + 1) % len(out_at)

@@ -2,6 +2,7 @@
 
 A seat is a player's number, counted from 0. A position is stored as a bitboard, which is a few sets of cells with one
 bit for each cell (see `kernels/game.py`). The rules are applied by kernels, which are functions compiled by Numba.
+The first round of a game lasts until every player has moved once.
 """
 
 import operator
@@ -24,7 +25,7 @@ _BYTE = np.dtype(np.int8)
 class Wave(NamedTuple):
     """One stage of a move in a two-player game: the board, and the cells that explode next."""
 
-    board: np.ndarray
+    board: np.ndarray  # as in `State.board`: positive orb counts for player 0, and negative for player 1
     exploding: list[int]
 
     @property
@@ -56,11 +57,12 @@ def bitboards_of(rules: Rules, orbs: np.ndarray, owners: np.ndarray, players: np
     bitboards = np.zeros(len(orbs), rules.dtype)
     owned = orbs > 0
     mine = owners == players[:, None]
-    # Each cell's count is stored in binary, with one set of cells for each bit.
-    # With more than two players, the seat of the cell's owner is stored in the same way.
+    # Each cell's count is stored in binary, with one set of cells for each bit. Any non-zero value marks a cell.
     sets = {"ones": orbs & 1, "twos": orbs & 2, "fours": orbs & 4, "mine": owned & mine, "theirs": owned & ~mine}
     if rules.players > 2:
-        sets |= {f"seat_{name}": owned * (owners & bit) for name, bit in (("ones", 1), ("twos", 2), ("fours", 4))}
+        # The seat of each cell's owner is stored in binary too.
+        for name, bit in ("seat_ones", 1), ("seat_twos", 2), ("seat_fours", 4):
+            sets[name] = owned * (owners & bit)
         held = cells_held(rules, orbs, owners)
         seats = np.arange(rules.players)
         # In the first round, each seat before the mover holds one cell, and the other seats hold none.
@@ -249,15 +251,15 @@ class State:
             cell = operator.index(move)
         except TypeError:
             raise ValueError(self.why_illegal(move)) from None
-        bitboard = np.frombuffer(bytearray(self._bitboard.itemsize), rules.dtype)  # quicker than np.empty
         if not 0 <= cell < rules.cells:
             raise ValueError(self.why_illegal(cell))
-        result = self._kernels.play(rules.grid, self._bitboard, cell, bitboard)
+        next_bitboard = np.frombuffer(bytearray(self._bitboard.itemsize), rules.dtype)  # quicker than np.empty
+        result = self._kernels.play(rules.grid, self._bitboard, cell, next_bitboard)
         if result == moves.REFUSED:
             raise ValueError(self.why_illegal(cell))
-        player = 1 - self._player if rules.players == 2 else int(bitboard["mover"][0])
+        player = 1 - self._player if rules.players == 2 else int(next_bitboard["mover"][0])
         over = result == moves.WON
-        return State(rules, bitboard, player, over, cell)
+        return State(rules, next_bitboard, player, over, cell)
 
     def waves(self, move: int) -> list[Wave] | list[PartyWave]:
         """Return the stages of `move`: the board once the orb has landed, and then after each wave of explosions.
