@@ -38,7 +38,8 @@ _RANDOM_DEFENCES = 0.2
 # through an irrelevant move, since the play after such a move says nothing about the position before it.
 _RELEVANT = 2.0
 
-# A student is one thread's record: its random generator, two learning rates, and `work`, its count of evaluated moves.
+# A student is one thread's record. `rate` and `hidden_rate` are the learning rates of a network's lookup tables and of
+# its hidden layer. `work` counts the moves that the thread has evaluated.
 STUDENT = np.dtype([("rng", "u8"), ("rate", "f8"), ("hidden_rate", "f8"), ("work", "i8")], align=True)
 OPTION = np.dtype([("move", "i8"), ("cost", "f8")], align=True)  # a legal move and its predicted cost
 
@@ -112,7 +113,9 @@ def _defend(student: Row, options: np.ndarray, found: int, highest_cost: float) 
         total_size += size
         # Switching with probability size / total_size keeps each defence's chance proportional to its size.
         chosen = option if _uniform(student) * total_size < size else chosen
-    return chosen, min(HOPELESS, highest_cost + np.log(1 + _UNSHARED * (total_size - 1)))
+    others_size = total_size - 1  # all the defences but the costliest
+    cost_of_all = highest_cost + np.log(1 + _UNSHARED * others_size)
+    return chosen, min(HOPELESS, cost_of_all)
 
 
 @routine

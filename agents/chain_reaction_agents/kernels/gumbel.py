@@ -51,10 +51,10 @@ class Forest(NamedTuple):
 class Leaves(NamedTuple):
     """The new nodes that need a value. They fill the first rows of each array."""
 
-    games: np.ndarray
-    bitboards: np.ndarray
-    depths: np.ndarray
-    last_moves: np.ndarray
+    games: np.ndarray  # the game whose tree holds the leaf
+    bitboards: np.ndarray  # the leaf's position
+    depths: np.ndarray  # the plies from the root to the leaf
+    last_moves: np.ndarray  # the move that led to the leaf
 
 
 @inlined
@@ -97,7 +97,7 @@ def _improve(forest: Forest, game: int, node: int) -> int:
             high = max(high, worth)
     # `mixed` is the estimate for untried moves. It is a weighted mean of two values:
     # - `raw`, the evaluator's value of the node, with weight 1
-    # - `worth_sum / prior_sum`, the tried moves' average worth, with weight `visits - 1`
+    # - `worth_sum / prior_sum`, the tried moves' average worth, with weight `visits - 1`, their total visits
     mixed = (here.raw + (here.visits - 1) * worth_sum / prior_sum) / here.visits if tried else float(here.raw)
     # `low` and `high` must cover the untried moves too. As in the mctx library, illegal moves count as untried.
     if tried < grid.cells:
@@ -150,9 +150,8 @@ def _root_move(forest: Forest, game: int, visits: int) -> int:
     while moves:
         cell = first_cell(moves)
         moves = rest(moves)
-        score = max(
-            forest.scores[cell] + forest.gumbels[game, cell], -1e9
-        )  # never -inf, so that any move can beat `highest`
+        # The score is never -inf, so that any move can beat the starting value of `highest`.
+        score = max(forest.scores[cell] + forest.gumbels[game, cell], -1e9)
         if _visits(forest, game, 0, cell) == visits and score > highest:
             best = cell
             highest = score
@@ -195,7 +194,8 @@ def _add_value(forest: Forest, game: int, node: int, value: float) -> None:
 def descend(forest: Forest, simulation: int, leaves: Leaves) -> int:
     """Add node `simulation + 1` to each tree, and return how many `leaves` need a value.
 
-    A leaf where the game is over needs none, since its result is backed up at once.
+    A leaf where the game is over needs no value, since its result is backed up at once. If that leaf is already in the
+    tree, no node is added.
     """
     grid = forest.grids[0]
     found = 0

@@ -20,10 +20,9 @@ from chain_reaction_env.kernels.game import AnyBitboard, Row
 from chain_reaction_env.kernels.heartbeat import call_python
 from chain_reaction_env.kernels.views import put_board
 
-# An infinite float becomes the integer 0x7FF0 << 48, and both these constants are larger.
-JUDGED_WIN = 0x7FF8 << 48
-INFINITY = 0x7FFF << 48
-_ROOM = (64 * MAX_WORDS,)  # the shape of an array that can hold the largest board
+JUDGED_WIN = 0x7FF8 << 48  # above 0x7FF0 << 48, which is the integer that an infinite float becomes
+INFINITY = 0x7FFF << 48  # above every value in a search, even a win's
+_MAX_BOARD_SHAPE = (64 * MAX_WORDS,)  # the shape of an array that can hold the largest board
 
 Judge = Row
 JUDGE = np.dtype(
@@ -32,9 +31,10 @@ JUDGE = np.dtype(
         ("plain", "u8"),  # the `id` of a Python function. It is called if `compiled` is 0 or gives NaN.
         ("rows", "i8"),
         ("cols", "i8"),
-        ("board", "i1", _ROOM),  # `board` and `critical_mass` are the heuristic's arguments, rewritten for each call
-        ("critical_mass", "i1", _ROOM),
-        ("true_critical_mass", "i1", _ROOM),  # a spare copy, in case the heuristic changes `critical_mass`
+        # `board` and `critical_mass` are the heuristic's arguments, rewritten for each call.
+        ("board", "i1", _MAX_BOARD_SHAPE),
+        ("critical_mass", "i1", _MAX_BOARD_SHAPE),
+        ("true_critical_mass", "i1", _MAX_BOARD_SHAPE),  # a spare copy, in case the heuristic changes `critical_mass`
         ("moves_last", "?"),  # with two players, whether the searching agent makes the search's last move
     ],
     align=True,
@@ -51,8 +51,8 @@ def _call_compiled(_: Any, address: Any, board: Any, critical_mass: Any, rows: A
         # `values` holds the five arguments from `address` to `cols`. The two arrays are passed on as pointers.
         pointers = [context.make_array(board)(context, builder, array).data for array in values[1:3]]
         arguments = [*pointers, *values[3:]]
-        kind = ir.FunctionType(ir.DoubleType(), [argument.type for argument in arguments])
-        return builder.call(builder.inttoptr(values[0], kind.as_pointer()), arguments)
+        function_type = ir.FunctionType(ir.DoubleType(), [argument.type for argument in arguments])
+        return builder.call(builder.inttoptr(values[0], function_type.as_pointer()), arguments)
 
     return types.float64(types.uint64, board, critical_mass, types.int64, types.int64), emit
 

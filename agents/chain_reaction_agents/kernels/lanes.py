@@ -31,6 +31,8 @@ _LANES = _LanesType()
 
 @register_model(_LanesType)
 class _Model(models.PrimitiveModel):
+    """Tells Numba to hold a value of `_LanesType` as one LLVM vector."""
+
     def __init__(self, manager: Any, lanes: _LanesType) -> None:
         super().__init__(manager, lanes, _VECTOR)
 
@@ -104,7 +106,11 @@ def spread(_: Any, floats: Any, index: Any) -> Any:
 @intrinsic
 def constant(_: Any, number: Any) -> Any:
     """A vector with `number` in every lane."""
-    return _LANES(types.float32), lambda _, builder, __, values: _everywhere(builder, values[0])
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _everywhere(builder, values[0])
+
+    return _LANES(types.float32), emit
 
 
 @intrinsic

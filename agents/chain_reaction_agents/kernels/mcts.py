@@ -56,13 +56,13 @@ def _most_promising(nodes: np.ndarray, parent: Row) -> int:
 
     The bound is `mean score + _EXPLORATION * sqrt(log(parent.visits) / child.visits)`.
     """
-    spread = _EXPLORATION * np.sqrt(np.log(parent.visits))
+    bonus_scale = _EXPLORATION * np.sqrt(np.log(parent.visits))
     best = 0
     highest = -1.0
     number = parent.child
     while number:
         child = nodes[number]
-        bound = child.score / child.visits + spread / np.sqrt(child.visits)
+        bound = child.score / child.visits + bonus_scale / np.sqrt(child.visits)
         if bound > highest:
             best = number
             highest = bound
@@ -102,17 +102,16 @@ def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes:
     grid = grids[0]
     searcher = searchers[0]
     root = load(bitboards[0])
+    # The root is node 0. It has no parent and no move, so those are 0 too.
     zero = integer(0)
-    _add_node(
-        grid, nodes, zero, zero, zero, root
-    )  # The root is node 0. It has no parent and no move, so those are 0 too.
-    first_player = searcher.player
+    _add_node(grid, nodes, zero, zero, zero, root)
+    root_player = searcher.player
     for simulation in range(1, len(nodes)):
         if simulation % _HEARTBEAT_SIMULATIONS == 0:
             heartbeat()
         p = root
         number = integer(0)  # the index in `nodes` of the node that the simulation has reached
-        searcher.player = first_player
+        searcher.player = root_player
         searcher.points[:] = 0
         while _fully_tried(nodes[number]):
             number = _most_promising(nodes, nodes[number])

@@ -47,19 +47,19 @@ from chain_reaction_env.kernels.game import (
 from chain_reaction_env.kernels.heartbeat import heartbeat
 
 from .judges import INFINITY, Judge, judged, only_judge, win_for
-from .ties import turn_of
+from .ties import rank_of
 
 WIN = 10_000  # a win is worth this plus the remaining depth, so that sooner wins are better
 _SLOTS = 1 << 14  # the size of the cache
 _PLIES = 32  # more than the depth of any search
 _UNSORTED_DEPTH = 3  # a search deeper than this first sorts the root's moves by a search of 2 plies
-_CACHED_DEPTH = 3  # the least depth that is cached, since a shallower search costs less than a look-up
+_MIN_CACHED_DEPTH = 3  # the least depth that is cached, since a shallower search costs less than a look-up
 # The work between heartbeats. It is counted as positions x cells, since a position on a large board takes longer.
 _HEARTBEAT_WORK = 1 << 19
 
 
 @functools.cache
-def _memory_dtype(position: np.dtype) -> np.dtype:
+def _cache_entry_dtype(position: np.dtype) -> np.dtype:
     """The dtype of a cache entry. `low` and `high` are bounds on the position's value at that depth."""
     return np.dtype([("position", position), ("depth", "i8"), ("low", "i8"), ("high", "i8")], align=True)
 
@@ -70,7 +70,7 @@ _SEARCHER = np.dtype(
         ("work", "i8"),  # the work since the last heartbeat
         ("killers", "i8", (_PLIES,)),  # for each remaining depth, the last move that caused a cut-off
         ("promise", "i8", (64 * MAX_WORDS,)),  # for each cell, the root move's value in a shallow search
-        ("turn", "i8", (64 * MAX_WORDS,)),  # for each cell, the root move's place in the order that breaks ties
+        ("rank", "i8", (64 * MAX_WORDS,)),  # for each cell, the root move's place in the order that breaks ties
     ],
     align=True,
 )
@@ -80,7 +80,7 @@ def workspace(position: np.dtype, by_cells: bool) -> tuple[np.ndarray, np.ndarra
     """Make a searcher (the record of a search's state) and its cache, for one thread under one set of rules."""
     searcher = np.zeros(1, _SEARCHER)
     searcher["by_cells"] = by_cells
-    return searcher, np.zeros(_SLOTS, _memory_dtype(position))
+    return searcher, np.zeros(_SLOTS, _cache_entry_dtype(position))
 
 
 @inlined
@@ -135,7 +135,7 @@ def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> 
     if lonely and lonely_bound <= max(alpha, best):  # too low to matter, so use the bound and skip these blasts
         best = max(best, lonely_bound)
         blasts = blasts ^ lonely
-    killer = only(blasts, searcher.killers[1])
+    killer = only(blasts, searcher.killers[1])  # the killer for depth 1
     while blasts and best < beta:
         move = killer if killer & blasts else lowest(blasts)
         blasts = blasts ^ move
@@ -202,7 +202,7 @@ def negamax(
         heartbeat()
 
     entry = cache[0]  # a placeholder, which is not used at the depths that are not cached
-    if depth >= _CACHED_DEPTH:
+    if depth >= _MIN_CACHED_DEPTH:
         entry = cache[integer(fingerprint(p) & np.uint64(_SLOTS - 1))]
         if entry.depth == depth and same(load(entry.position), p):
             if entry.low >= beta or entry.low == entry.high:
@@ -237,7 +237,7 @@ def negamax(
 
     if best >= beta:
         searcher.killers[depth] = first_cell(move)
-    if depth >= _CACHED_DEPTH:
+    if depth >= _MIN_CACHED_DEPTH:
         store(entry.position, p)
         entry.depth = depth
         entry.low = best if best > alpha else -INFINITY
@@ -253,14 +253,14 @@ def _most_promising(searcher: Row, moves: Cells) -> Cells:
     while others:
         cell = first_cell(others)
         others = rest(others)
-        wins_a_tie = searcher.turn[cell] < searcher.turn[best]
+        wins_a_tie = searcher.rank[cell] < searcher.rank[best]
         value_to_beat = searcher.promise[best] - wins_a_tie  # subtracting True (1) lets an equal value win
         best = cell if searcher.promise[cell] > value_to_beat else best
     return only(moves, best)
 
 
 @inlined
-def _set_plies(judge: Judge | None, plies: int) -> None:
+def _set_moves_last(judge: Judge | None, plies: int) -> None:
     """Tell the judge whether the searching agent makes the last move in a search of this depth."""
     if judge is not None:
         judge.moves_last = plies % 2 == 1
@@ -278,23 +278,23 @@ def _best_move(
     lowest_value = integer(-INFINITY)
     # A deep search first gives each move a value from a search of 2 plies, so that it can try the best moves first.
     # The move itself is the first ply, so its child is searched to depth 1.
-    _set_plies(judge, integer(2))
+    _set_moves_last(judge, integer(2))
     unscored = moves if depth > _UNSORTED_DEPTH else nothing(moves)
     while unscored:
         cell = first_cell(unscored)
         child = play(grid, p, lowest(unscored))
         searcher.promise[cell] = -negamax(grid, searcher, cache, judge, child, integer(1), lowest_value, -lowest_value)
-        searcher.turn[cell] = turn_of(noise, cell)
+        searcher.rank[cell] = rank_of(noise, cell)
         unscored = rest(unscored)
 
-    _set_plies(judge, depth)
+    _set_moves_last(judge, depth)
     best = lowest_value
     chosen_rank = 0
     while moves:
         blasts = moves & loaded(grid, p)
         move = _most_promising(searcher, moves) if depth > _UNSORTED_DEPTH else lowest(blasts if blasts else moves)
         moves = moves ^ move
-        rank = turn_of(noise, first_cell(move))  # the move's place in the tie-breaking order
+        rank = rank_of(noise, first_cell(move))  # the move's place in the tie-breaking order
         # The move must beat `floor`. If it precedes `chosen` in that order, a tie with `best` is enough.
         floor = best - (rank < chosen_rank)
         child = play(grid, p, move)

@@ -5,6 +5,9 @@ The searching player maximises its value, and assumes that all the others play t
 A cell is "loaded" if one more orb would explode it, and a "quiet" move is a move that explodes nothing. `p` is a
 position, and `p.out` has one bit for each seat that is out. A "judge" holds a user's heuristic: see `judges.py`.
 The arrays `grids` and `searchers` each hold just one record.
+
+A set of moves has one bit for each cell. A single `move` is a set of one cell, so `moves ^ move` removes it from
+`moves`.
 """
 
 import numpy as np
@@ -17,7 +20,7 @@ from chain_reaction_env.kernels.party import Party, cells_of, load, over, play, 
 
 from .judges import INFINITY, Judge, judged, only_judge, win_for
 from .threats import chains
-from .ties import turn_of
+from .ties import rank_of
 
 WIN = 1_000_000  # a win is worth this plus the remaining depth, so that sooner wins and later losses are better
 # How a leaf is scored, unless `judge` holds a user's heuristic: by the lead in orbs, by the lead in cells, or by
@@ -96,7 +99,7 @@ def _value(grid: Grid, searcher: Row, judge: Judge | None, p: Party, depth: int,
     searcher.stopped |= searcher.nodes >= searcher.max_nodes
     if (p.out >> searcher.seat) & 1:  # the searching player is out
         return -win_for(judge, integer(WIN)) - depth
-    if over(p):
+    if over(p):  # the searching player is still in, so it has won
         return win_for(judge, integer(WIN)) + depth
     if depth == 0:
         return _score(grid, searcher, judge, p)
@@ -129,7 +132,7 @@ def _best_move(
     while moves:
         move = lowest((moves & first) if (moves & first) else moves)
         moves = moves ^ move
-        rank = turn_of(noise, first_cell(move))  # the move's place in the tie-breaking order
+        rank = rank_of(noise, first_cell(move))  # the move's place in the tie-breaking order
         # The move must beat `floor`. If it precedes `chosen` in that order, a tie with `best` is enough.
         floor = (best - 1) if rank < chosen_rank else best
         value = _value(grid, searcher, judge, play(grid, p, move), depth - 1, floor, integer(INFINITY))
@@ -170,14 +173,14 @@ def choose(
     for i in range(len(bitboards)):
         p = load(bitboards[i])
         _start(searcher, p)
-        current_depth = 1 if searcher.heuristic == THREATS else depth  # the depth of the current search
-        best = _best_move(grid, searcher, judge, p, current_depth, loaded(grid, p), noise[i])
+        current_depth = 1 if searcher.heuristic == THREATS else depth
+        chosen = _best_move(grid, searcher, judge, p, current_depth, loaded(grid, p), noise[i])
         while current_depth < depth and not searcher.stopped:
             current_depth = min(depth, (current_depth // grid.players + 1) * grid.players)  # the end of the next round
-            previous_best = only(p.mine, best)  # the set {best}, of the same Numba type as `p.mine`
+            previous_best = only(p.mine, chosen)  # the set {chosen}, of the same Numba type as `p.mine`
             deeper = _best_move(grid, searcher, judge, p, current_depth, previous_best, noise[i])
-            best = best if searcher.stopped else deeper  # an unfinished search is discarded
-        out[i] = best
+            chosen = chosen if searcher.stopped else deeper  # an unfinished search is discarded
+        out[i] = chosen
 
 
 @kernel

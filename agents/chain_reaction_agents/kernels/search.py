@@ -83,6 +83,8 @@ class Budget(NamedTuple):
 
 
 class Found(NamedTuple):
+    """Each position's best move and value."""
+
     moves: np.ndarray
     values: np.ndarray
 
@@ -139,7 +141,7 @@ def _for_table(value: int, ply: int) -> int:
 @inlined
 def _recall(searcher: Row, entry: Row, key: np.uint64, depth: int, ply: int, alpha: int, beta: int) -> tuple[int, int]:
     """Return the move to try first, and the position's value. The value is _UNKNOWN unless the table settles it."""
-    if ply == 0:
+    if ply == 0:  # the root starts with the best move of the previous, shallower search
         return searcher.move, _UNKNOWN
     if depth == 1 or entry.key != key:  # the table is not used at depth 1
         return integer(searcher.killers[ply]), _UNKNOWN
@@ -192,13 +194,13 @@ def _negamax(
     moves = legal(grid, p)
     blasts = p.mine & loaded(grid, p)
     captures = blasts & neighbours(grid, p.theirs)
-    first = only(moves, hint)
-    killer = only(moves, searcher.killers[ply]) if ply else first  # the root uses no killer move, only its hint
+    hinted = only(moves, hint)
+    killer = only(moves, searcher.killers[ply]) if ply else hinted  # the root uses no killer move, only its hint
     best = integer(-INFINITY)
     best_move = moves  # a placeholder, which the first move replaces
     tried = integer(0)
     while moves and best < beta:
-        move = _next_move(searcher, preferred(moves, first, captures, killer, blasts), ply)
+        move = _next_move(searcher, preferred(moves, hinted, captures, killer, blasts), ply)
         moves = moves ^ move
         child = play(grid, p, move)
         _count_node(searcher)
@@ -261,7 +263,7 @@ def think(
     for ply in range(depth):
         searcher.killers[ply] = 0
     searcher.noise = noise
-    searcher.move = pick(noise, legal(grid, p))
+    searcher.move = pick(noise, legal(grid, p))  # the move that the search at depth 1 tries first
     root = integer(0)
     low = integer(-INFINITY)
     high = integer(INFINITY)

@@ -18,7 +18,7 @@ LEARNER = np.dtype(
         ("trace", "f8"),  # the lambda of TD(lambda)
         ("exploration", "f8"),  # the probability of a random move
         ("positions", "i8"),  # how many positions have been learned from
-        ("squared_error", "f8"),
+        ("squared_error", "f8"),  # summed over those positions
     ],
     align=True,
 )
@@ -65,7 +65,7 @@ def play_and_learn(
         p = load(starts[below(draw(learner), len(starts))])
         plies = 0
         while not lost(p) and plies < len(history):
-            think(grid, space, network, p, budget, draw(learner))
+            think(grid, space, network, p, budget, draw(learner))  # sets `searcher.move` and `searcher.value`
             move = pick(draw(learner), legal(grid, p)) if _explores(learner) else searcher.move
             store(history[plies].position, p)
             # The search's value is the log-odds of winning, multiplied by SCORE_PER_LOGIT.

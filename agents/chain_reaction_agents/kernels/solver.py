@@ -129,7 +129,8 @@ def _estimate_by_value(grid: Grid, own: Own, p: Bitboard, attacking: bool) -> Nu
         return _known_result(lead > 0)
     # The mover's log-odds of winning are estimated from a mix of the minimax's lead in orbs and the network's output.
     # Both guides are the same value network here, so `guides.attacking` serves for either mover.
-    odds = np.exp(min(max(lead / 6 + float(logit(grid, own.guides.attacking, p)) / 2, -20), 20))
+    log_odds = lead / 6 + float(logit(grid, own.guides.attacking, p)) / 2
+    odds = np.exp(min(max(log_odds, -20), 20))
     # High odds lower `succeed` and raise `fail`. Each number also grows with the cells of the player who would be
     # beaten, since each of those cells is a move that needs an answer.
     return Numbers((1 + count(p.theirs)) / odds, (1 + count(p.mine)) * odds)
@@ -308,7 +309,7 @@ def _must_stop(grid: Grid, shared: Shared, walker: Row) -> bool:
 
 
 @inlined
-def _limits_within(child: Row, choice: Choice, is_best: bool, limits: Numbers) -> Numbers:
+def _limits_for_child(child: Row, choice: Choice, is_best: bool, limits: Numbers) -> Numbers:
     """The limits for the search of a child.
 
     The search stays in the child until its parent reaches a limit, or until another child looks clearly easier.
@@ -316,8 +317,9 @@ def _limits_within(child: Row, choice: Choice, is_best: bool, limits: Numbers) -
     # The parent's `fail` is the sum of its children's `succeed`. So this child's `succeed` may grow by as much as the
     # parent's `fail` may, which is `limits.fail - choice.numbers.fail`.
     succeed_limit = limits.fail - choice.numbers.fail + child.succeed
-    if is_best:  # otherwise `_unclaimed_defence` chose the child, to keep away from another thread
+    if is_best:
         return Numbers(succeed_limit, min(limits.succeed, _PATIENCE * choice.runner_up))
+    # `_unclaimed_defence` chose this child, to keep away from another thread.
     return Numbers(succeed_limit, _PATIENCE * child.fail)
 
 
@@ -338,8 +340,8 @@ def _search(grid: Grid, shared: Shared, own: Own, p: Bitboard, attacking: bool, 
         chosen = choice.child if attacking else _unclaimed_defence(shared.paths, children, found, ply, choice.child)
         child = children[chosen]
         after = canonical(shared.images, play_cell(grid, p, integer(child.move)))
-        within = _limits_within(child, choice, chosen == choice.child, limits)
-        child.succeed, child.fail = _search(grid, shared, own, after, not attacking, ply + 1, within)
+        child_limits = _limits_for_child(child, choice, chosen == choice.child, limits)
+        child.succeed, child.fail = _search(grid, shared, own, after, not attacking, ply + 1, child_limits)
         choice = _choose(children, found)
 
     numbers = choice.numbers
@@ -379,7 +381,7 @@ def recall(shared: Shared, bitboards: np.ndarray, attacking: bool, slots: np.nda
 @inlined
 def _quickest_win(grid: Grid, own: Own, p: Bitboard) -> int:
     """The first move of the shortest win within the horizon, or NO_WIN."""
-    for depth in range(1, own.walkers[0].horizon + 1, 2):
+    for depth in range(1, own.walkers[0].horizon + 1, 2):  # a win ends on the winner's move, so its depth is odd
         moves = legal(grid, p)
         while moves:
             child = play(grid, p, lowest(moves))
@@ -414,7 +416,7 @@ def winning_moves(grids: np.ndarray, shared: Shared, own: Own, bitboards: np.nda
     A player who plays such a move at every turn never goes round in a circle, and so does reach the win.
     """
     for i in range(len(bitboards)):
-        if i % 256 == 255:
+        if i % 256 == 255:  # now and then, let Python notice Ctrl-C
             heartbeat()
         move = _quickest_win(grids[0], own, load(bitboards[i]))
         moves[i] = move if move != NO_WIN else _stored_win(grids[0], shared, load(bitboards[i]))

@@ -21,14 +21,14 @@ def image_table(symmetries: np.ndarray, words: int) -> np.ndarray:
     The entry [s, b, v] is the image, under symmetry s, of the set whose byte b equals v and whose other bytes are 0.
     For example, byte 1 holds cells 8 to 15, so the entry [s, 1, 0b101] is the image of the set {8, 10}.
 
-    `symmetries[s, c]` is the cell that symmetry s moves to cell c. `words` is the number of 64-bit words in a set.
+    Symmetry s moves the cell `symmetries[s, c]` to the cell c. `words` is the number of 64-bit words in a set.
     """
     cells = symmetries.shape[1]
-    size = (cells + 7) // 8  # bytes in a set, rounded up
+    bytes_per_set = (cells + 7) // 8  # rounded up
     # `lands_on[s, a, c]` says whether symmetry s moves cell a to cell c.
-    lands_on = symmetries[:, None, :] == np.arange(8 * size)[:, None]
+    lands_on = symmetries[:, None, :] == np.arange(8 * bytes_per_set)[:, None]
     # `alone` holds the image of each single cell. Its axes are (symmetry, byte, 1, bit of the byte, 64-bit word).
-    alone = pack(lands_on, words).reshape(-1, size, 1, 8, words)
+    alone = pack(lands_on, words).reshape(-1, bytes_per_set, 1, 8, words)
     # `present` holds the 8 bits of each number from 0 to 255. Its axes are (number, bit of the byte, 1).
     present = ((np.arange(256)[:, None] >> np.arange(8)) & 1).astype(np.uint64)[:, :, None]
     # A set's image is the union of its cells' images. `view` then joins each image's words into one record.
@@ -74,8 +74,8 @@ def canonical(images: np.ndarray, p: Bitboard) -> Bitboard:
         if ones_hash > least:
             continue
         # Only a tie in `ones` makes it necessary to transform both whole positions and compare them.
-        if ones_hash < least or _tie_break(_transform_position(images, symmetry, p)) < _tie_break(
-            _transform_position(images, best, p)
+        if ones_hash < least or (
+            _tie_break(_transform_position(images, symmetry, p)) < _tie_break(_transform_position(images, best, p))
         ):
             best = symmetry
             least = ones_hash

@@ -14,13 +14,13 @@ _CELL_BITS = 9  # enough for the number of any cell
 
 
 @inlined
-def turn_of(noise: np.uint64, cell: int) -> int:
-    """A move's "turn", which is its place in the random order. A lower number comes earlier.
+def rank_of(noise: np.uint64, cell: int) -> int:
+    """A move's "rank", which is its place in the random order. A lower number comes earlier.
 
-    No two places are equal, and noise 0 orders the moves by cell.
+    No two ranks are equal, and noise 0 orders the moves by cell.
     """
     shuffled = scramble(noise + STRIDE * np.uint64(cell + 1)) if noise else np.uint64(0)
-    # The cell fills the low bits, which makes each place unique. One more bit is dropped to keep the sign bit clear.
+    # The cell fills the low bits, which makes each rank unique. One more bit is dropped to keep the sign bit clear.
     return (integer(shuffled >> np.uint64(_CELL_BITS + 1)) << _CELL_BITS) | cell
 
 
@@ -29,5 +29,5 @@ def earliest(noise: np.uint64, cells: np.ndarray) -> int:
     """The move that a search would play if all of `cells` were equally good."""
     chosen = cells[0]
     for cell in cells:
-        chosen = cell if turn_of(noise, cell) < turn_of(noise, chosen) else chosen
+        chosen = cell if rank_of(noise, cell) < rank_of(noise, chosen) else chosen
     return chosen

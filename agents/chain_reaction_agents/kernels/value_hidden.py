@@ -29,8 +29,8 @@ from chain_reaction_env.kernels.game import Bitboard, Grid, loaded, orbs
 from .lanes import WIDTH, constant, get, positive_part, put, total
 from .value_lookups import TALLIES, Tuples
 
-OUTPUT, OF_SUM, FIRST_COUNT = range(3)
-COUNTS = 16  # how many counts `_count` returns
+OUTPUT, OF_SUM, FIRST_COUNT = range(3)  # these and GROUPS are row numbers in the matrix of weights
+COUNTS = 16  # how many counts `_hidden_counts` returns
 LEVELS = 128  # the rows for each count. A count that is too high for them uses the last row
 GROUPS = FIRST_COUNT + COUNTS * LEVELS
 _COARSE = 7  # on boards of more than 64 cells, a count's level is count // _COARSE
@@ -51,7 +51,7 @@ def per_level(words: int) -> int:
 
 
 @pasted
-def _count(grid: Grid, p: Bitboard) -> tuple[int, ...]:
+def _hidden_counts(grid: Grid, p: Bitboard) -> tuple[int, ...]:
     """The counts that the hidden layer sees.
 
     They describe the material, the mover's biggest threat, the opponent's best answer to that threat, and the
@@ -65,12 +65,12 @@ def _count(grid: Grid, p: Bitboard) -> tuple[int, ...]:
     unspent = loaded_cells & ~attack.exploding  # the loaded cells that the attack does not set off
     answer = first_best_chain(grid, p, unspent, spared, p.mine | attack.hit)
     danger = first_best_chain(grid, p, loaded_cells, p.theirs, p.mine)
-    mine = orbs(p, p.mine)
-    theirs = orbs(p, p.theirs)
+    my_orbs = orbs(p, p.mine)
+    their_orbs = orbs(p, p.theirs)
     return (
-        mine,
-        theirs,
-        mine + theirs,
+        my_orbs,
+        their_orbs,
+        my_orbs + their_orbs,
         count(p.mine),
         count(p.theirs),
         count(loaded_cells),
@@ -92,9 +92,9 @@ def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, lookups_
     """The amount that the layer adds to `lookups_sum`. `tuples` must have just looked up the same position."""
     weights = hidden.weights
     rows = hidden.rows
-    width = len(hidden.units)
-    values_per_level = 1 if word_count(p.mine) == 1 else _COARSE
-    for which, number in enumerate(_count(grid, p)):
+    unit_count = len(hidden.units)
+    values_per_level = 1 if word_count(p.mine) == 1 else _COARSE  # as in `per_level`
+    for which, number in enumerate(_hidden_counts(grid, p)):
         rows[which] = FIRST_COUNT + which * LEVELS + min(number // values_per_level, LEVELS - 1)
     for group in range(len(rows) - COUNTS):
         # `tuples.entries[group]` is the group's index into the lookups' weights. The first TALLIES of those weights
@@ -102,12 +102,12 @@ def correction(grid: Grid, hidden: Hidden, tuples: Tuples, p: Bitboard, lookups_
         rows[COUNTS + group] = GROUPS + (tuples.entries[group] - TALLIES)
     # The units are computed WIDTH at a time, as vectors (see `lanes.py`). `get` indexes the matrix as a flat array.
     output = constant(0)
-    for col in range(0, width, WIDTH):
-        units = constant(lookups_sum) * get(weights, OF_SUM * width + col)
+    for col in range(0, unit_count, WIDTH):
+        units = constant(lookups_sum) * get(weights, OF_SUM * unit_count + col)
         for row in rows:
-            units = units + get(weights, row * width + col)
+            units = units + get(weights, row * unit_count + col)
         put(hidden.units, col, units)
-        output = output + positive_part(units) * get(weights, OUTPUT * width + col)
+        output = output + positive_part(units) * get(weights, OUTPUT * unit_count + col)
     return total(output)
 
 

@@ -50,9 +50,9 @@ def shown_dtype(words: int) -> np.dtype:
 
 
 @inlined
-def _tally(grid: Grid, cells: int) -> int:
+def _tally(grid: Grid, counted: int) -> int:
     """Scale a count of cells so that it is below `TALLY_STEPS`. On a small board the count is unchanged."""
-    return cells if grid.cells < TALLY_STEPS else cells * (TALLY_STEPS - 1) // grid.cells
+    return counted if grid.cells < TALLY_STEPS else counted * (TALLY_STEPS - 1) // grid.cells
 
 
 @pasted

@@ -24,12 +24,12 @@ class LocalActors:
 
     def __init__(self, algorithm: Algorithm, starts: Positions, rng: np.random.Generator, threads: int | None) -> None:
         """Split the games into shares for the threads. For a GPU, `threads` is None and the games stay in one batch."""
-        count = algorithm.settings.games
+        game_count = algorithm.settings.games
         self._algorithm = algorithm
         self._starts = starts
         self._rng = rng
-        share_count = min(_SHARES, math.ceil(count / 64)) if threads else 1  # one share for every 64 games
-        shares = np.array_split(np.arange(count), share_count)
+        share_count = min(_SHARES, math.ceil(game_count / 64)) if threads else 1  # one share for every 64 games
+        shares = np.array_split(np.arange(game_count), share_count)
         self._games = [Games(starts, len(share), rng) for share in shares]
         self._threads = threads or 1
 
@@ -65,8 +65,8 @@ class ClusterActors:
 
     def collect(self, network: Forward) -> Samples:
         cluster = self._cluster
-        # `cluster.share` needs a free worker, so calling it now could mean waiting for a rollout to end. The call is
-        # left to `submit`, which runs only when some worker has no task.
+        # `cluster.share` sends the network to the workers. It needs a free worker, so calling it now could mean waiting
+        # for a rollout to end. The call is left to the first `submit`, which runs only when some worker has no task.
         shared_network = functools.cache(lambda: cluster.share(network))
 
         def submit(games: Games) -> None:

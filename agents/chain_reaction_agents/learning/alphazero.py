@@ -34,7 +34,7 @@ class AlphaZero(NamedTuple):
             values=values,
             move_values=found.move_values,
             move_weights=weights,
-            td_errors=np.zeros_like(values),
+            td_errors=np.zeros_like(values),  # only `klent.py` uses these
         )
 
     def add_returns(self, network: Forward, rollout: Rollout, final_positions: Positions) -> None:
@@ -47,17 +47,17 @@ class AlphaZero(NamedTuple):
         `outcome` is the return that followed the move played, and `expected` is the search's value for that move. So
         exploring with a poor move does not lower the position's value, unless the move did even worse than expected.
         """
-        rows = np.arange(len(final_positions))
+        games = np.arange(len(final_positions))
         next_return = None  # the return of the next position, from the opponent's point of view
         for samples, moves, won, ended in reversed(rollout):
-            expected = samples.move_values[rows, moves]
+            expected = samples.move_values[games, moves]
             # At the rollout's last ply, or where a game was truncated, the search's own estimate stands.
             outcome_if_not_won = expected if next_return is None else np.where(ended, expected, -next_return)
             outcome = np.where(won, 1, outcome_if_not_won)
             change = self.settings.trace * (outcome - expected)
             returns = np.clip(samples.values + change, -1, 1)
             samples.values[:] = returns
-            samples.move_values[rows, moves] += change
+            samples.move_values[games, moves] += change
             next_return = returns
 
     def draw(self, replay_buffer: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
@@ -65,7 +65,8 @@ class AlphaZero(NamedTuple):
 
         No sample is drawn twice until every sample has been drawn once.
         """
-        return replay_buffer.take(np.resize(rng.permutation(len(replay_buffer.positions)), count))
+        order = rng.permutation(len(replay_buffer.positions))
+        return replay_buffer.take(np.resize(order, count))  # `resize` cuts `order` short, or repeats it
 
     def loss(self, policy_loss: Any, value_loss: Any, move_loss: Any) -> Any:
         return policy_loss + self.settings.value_weight * value_loss + self.settings.move_weight * move_loss

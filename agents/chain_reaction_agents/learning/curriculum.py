@@ -25,6 +25,7 @@ class Curriculum:
     GAMES = 300  # the most results that `recent` keeps
 
     def __post_init__(self) -> None:
+        """Check the fields, which may come from a checkpoint file."""
         top = whole("top", self.top, 0, MAX_DEPTH)
         whole("rung", self.rung, 0, top)
         self.recent = [one_of("a recent result", won, (False, True)) for won in self.recent]

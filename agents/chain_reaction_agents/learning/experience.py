@@ -43,7 +43,7 @@ class _Choice(NamedTuple):
     considered: np.ndarray
     moves: np.ndarray
     log_chances: np.ndarray
-    move_values: np.ndarray  # the action value of the move played
+    played_values: np.ndarray  # the action value of the move played
     likeliest_values: np.ndarray  # the action value of the likeliest move, which the learner plays in a match
     mean_values: np.ndarray  # the mean action value of all moves, weighted by their probabilities
 
@@ -65,7 +65,7 @@ class Actor:
         if both_sides:
             self._envs.set_opponent(None, range(both_sides))
         self._envs.reset(seed=seed)
-        self._totals = np.zeros(games)  # each episode's rewards so far, without shaping
+        self._episode_rewards = np.zeros(games)  # each episode's rewards so far, without shaping
 
     def set_opponent(self, opponent: Any) -> None:
         if self._has_opponent.any():
@@ -85,7 +85,7 @@ class Actor:
             ended = terminated | truncated
             choices.append(choice)
             outcomes.append((rewards, ended))
-            wins += self._count_wins(rewards, ended, info)
+            wins += self._wins_of_ended_games(rewards, ended, info)
         # The returns need the values of the final positions. The moves chosen here are not played.
         final_choice = self._choose(network)
         if self._settings.decided is not None:
@@ -102,7 +102,7 @@ class Actor:
         given_up = is_decided & (self._rng.random(len(values)) < _GIVE_UP_CHANCE)
         if given_up.any():
             self._envs.reset(options={"reset_mask": given_up})
-            self._totals[given_up] = 0
+            self._episode_rewards[given_up] = 0
         return (values[given_up & self._has_opponent] > 0).tolist()
 
     def _choose(self, network: Forward) -> _Choice:
@@ -126,12 +126,12 @@ class Actor:
             considered,
             moves,
             log_chances=np.log(chances[games, moves] / chances.sum(axis=1, where=considered)),
-            move_values=action_values[games, moves],
+            played_values=action_values[games, moves],
             likeliest_values=action_values[games, chances.argmax(axis=1)],
             mean_values=(chances * action_values).sum(axis=1),
         )
 
-    def _count_wins(self, rewards: np.ndarray, ended: np.ndarray, info: dict[str, Any]) -> list[bool]:
+    def _wins_of_ended_games(self, rewards: np.ndarray, ended: np.ndarray, info: dict[str, Any]) -> list[bool]:
         """For each game against the opponent that has just ended, return whether the learner won.
 
         A game counts as won if its rewards add up to more than 0. With more than two players, that means a finish in
@@ -140,9 +140,9 @@ class Actor:
         if self._settings.shaping:
             # Use the rewards without shaping. If a game has just restarted, its final reward is in "final_info".
             rewards = info["game_reward"] + info.get("final_info", {}).get("game_reward", 0)
-        self._totals += rewards
-        wins = self._totals[ended & self._has_opponent] > 0
-        self._totals[ended] = 0
+        self._episode_rewards += rewards
+        wins = self._episode_rewards[ended & self._has_opponent] > 0
+        self._episode_rewards[ended] = 0
         return wins.tolist()
 
     def _build_experience(self, choices: list[_Choice], outcomes: list[Any], final_choice: _Choice) -> Experience:
@@ -170,7 +170,7 @@ class Actor:
                 Experience(choice.positions, choice.considered, choice.moves, choice.log_chances, returns, advantages)
             )
             next_choice = choice
-            td_error = returns - choice.move_values
+            td_error = returns - choice.played_values
         return Experience.join(steps)
 
 

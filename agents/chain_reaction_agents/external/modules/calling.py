@@ -39,7 +39,7 @@ def evaluation_mode(module: Any) -> Iterator[None]:
         overrides_modes = any(_overrides_train_or_eval(layer) for layer, _ in modes)
         with contextlib.ExitStack() as undoing:
             if overrides_modes:
-                undoing.enter_context(_undo_own_eval(module))
+                undoing.enter_context(_own_eval_mode(module))
             elif any(training for _, training in modes):
                 with contextlib.suppress(NotImplementedError):  # an exported module cannot change its mode
                     module.eval()
@@ -58,16 +58,16 @@ def _overrides_train_or_eval(layer: Any) -> bool:
 
 
 @contextlib.contextmanager
-def _undo_own_eval(module: Any) -> Iterator[None]:
+def _own_eval_mode(module: Any) -> Iterator[None]:
     """Call a module's own `eval`, and undo its effects at the end of the context.
 
     A user's `eval` may change weights or set attributes, and calling `train` might not undo that exactly.
     """
     # For each layer, this holds the live dict of its attributes, and a copy from before `eval` is called.
     attributes = [(vars(layer), vars(layer).copy()) for layer in module.modules()]
-    weights = _eval_and_back_up_weights(module)
+    backups = _eval_and_back_up_weights(module)
     # List the changes before the module plays, so that only those made by `eval` are undone. Anything that the module
-    # stores while it plays, such as its memory, is kept.
+    # stores while it plays, such as the state of a recurrent layer, is kept.
     changes = []
     for live, before in attributes:
         replaced = {name: value for name, value in before.items() if live.get(name) is not value}
@@ -80,7 +80,7 @@ def _undo_own_eval(module: Any) -> Iterator[None]:
             live.update(replaced)
             for name in added:
                 live.pop(name, None)
-        for tensor, before in weights:
+        for tensor, before in backups:
             if not tensor.equal(before):
                 tensor.data = before
 
@@ -157,8 +157,8 @@ class TorchFunction(ArrayFunction):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "TorchFunction":
         module = module_of(self.function)
-        # A copied agent needs its own module. If `share_networks` has marked the module as already copied, `deepcopy`
-        # would share it, so start from an empty `memo`.
+        # A copied agent needs its own module. But an environment that is being copied marks its opponents' modules in
+        # `memo` as already copied (see `share_networks`). `deepcopy` would then share the module, so drop that `memo`.
         if memo.get(id(module)) is module:
             memo = {}
         return TorchFunction(copy_of(self.function, memo))

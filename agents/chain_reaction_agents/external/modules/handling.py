@@ -45,6 +45,7 @@ class ModuleHandling(Handling):
             super().reset()
 
     def _forward(self) -> Any:
+        """The network's `forward`. A network that defines neither `forward` nor `__call__` is refused."""
         network = self.inner()
         has_own_call = type(network).__call__ is not torch.nn.Module.__call__
         has_own_forward = getattr(network.forward, "__func__", None) is not torch.nn.Module.forward

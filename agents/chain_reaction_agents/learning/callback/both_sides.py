@@ -89,10 +89,11 @@ class BothSidesCallback(BaseCallback):
         self._play_both_sides(steps=0)  # brings the opponent back at once
 
     def _play_both_sides(self, steps: int) -> None:
+        """Make the environment's opponent sit out for the next `steps` steps."""
         self.training_env.env_method("play_both_sides", steps)
 
     def _correct_stored_transition(self) -> None:
-        """Correct the previous step's transition, which SB3 stores only after it has called `_on_step`."""
+        """For an off-policy model, correct the previous step's transition, which SB3 stores only after `_on_step`."""
         if self._replay and self._rewards:
             self._replay.negate_newest()
             self._rewards.clear()

@@ -9,7 +9,7 @@ class _Holder(NamedTuple):
     """The callback that holds a key."""
 
     learn_start: float  # the start time of the `learn` call in which it took the key
-    callback: int  # the callback's `id`
+    callback_id: int
     opponent: str  # the name of the agent that the callback plays against
 
 
@@ -27,7 +27,7 @@ def take_key(model: Any, callback: object, name: str | None, opponent: str) -> s
             return True
         holder = holders[key]
         if holder.learn_start == taker.learn_start:  # Within one call of `learn`, only the holder may use the key.
-            return holder.callback == taker.callback
+            return holder.callback_id == taker.callback_id
         # The key was taken in an earlier call of `learn`. A callback that was given a `name` may always take it over.
         # Any other callback must have the same opponent as the holder.
         return bool(name) or holder.opponent == opponent

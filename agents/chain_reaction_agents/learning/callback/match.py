@@ -75,6 +75,7 @@ class MatchCallback(Periodic):
         self.result: MatchResult | None = None  # the latest match
         self.rating: Rating | None = None
         self._curve: LearningCurve | None = None
+        self._log_key = ""  # the prefix of the logged figures, which `_init_callback` chooses
         self._has_stepped = False
 
     def _start_afresh(self) -> None:
@@ -82,12 +83,11 @@ class MatchCallback(Periodic):
         self.rating = None
 
     def _init_callback(self) -> None:
-        self._newest_observation = (
-            None  # Otherwise `_learner` would use an observation from an earlier call of `learn`.
-        )
+        # Without this, `_learner` would use an observation from an earlier call of `learn`.
+        self._newest_observation = None
         # The opponent is prepared here, so that an unusable opponent is refused now and not at the first match.
         opponent_name = prepare(self.opponent, rules_for([self._learner()], rules=None)).name
-        self._key = take_key(self.model, self, self.name, opponent_name)
+        self._log_key = take_key(self.model, self, self.name, opponent_name)
         self._has_stepped = False
         super()._init_callback()
         self._curve = self._open_curve(self.out, opponent_name) if self.out else None
@@ -148,6 +148,6 @@ class MatchCallback(Periodic):
         }
         for name, figure in figures.items():
             if math.isfinite(figure):
-                self.logger.record(f"{self._key}/{name}", figure)
+                self.logger.record(f"{self._log_key}/{name}", figure)
         if not has_ladder(result.rules):  # These rules have no standard Elo scale, so name the reference opponent.
-            self.logger.record(f"{self._key}/elo_relative_to", yardstick(result.rules))
+            self.logger.record(f"{self._log_key}/elo_relative_to", yardstick(result.rules))

@@ -57,7 +57,7 @@ class Replay:
         factors = np.where(terminated, 0, -1)  # A game that was won has no next value, but a truncated game has one.
         self._set_factors(newest, np.arange(buffer.n_envs), factors)
         for plies_back in range(1, min(self._span, buffer.buffer_size)):
-            games = np.flatnonzero(self._plies >= plies_back)
+            games = np.flatnonzero(self._plies >= plies_back)  # those whose earlier row is from the same game
             self._extend(newest - plies_back, newest, games)
         self._plies = np.where(ended, 0, self._plies + 1)
 

@@ -29,7 +29,7 @@ class Periodic(BaseCallback):
         self._acted_at = 0  # the value of `_steps` when the callback last acted
         # The steps that the model's `num_timesteps` leaves out, because `learn` usually resets it to 0
         self._earlier_steps = 0
-        self._multiples = 0  # how many multiples of `every` the model's `num_timesteps` has passed
+        self._multiples_passed = 0  # how many multiples of `every` the model's `num_timesteps` has passed
 
     def _init_callback(self) -> None:
         self._newest_observation = None
@@ -38,7 +38,7 @@ class Periodic(BaseCallback):
             self._acted_at = self.model.num_timesteps
             self._start_afresh()
             self._counted_model = self.model
-        self._multiples = self.model.num_timesteps // self.every
+        self._multiples_passed = self.model.num_timesteps // self.every
         self._earlier_steps = max(0, self._steps - self.model.num_timesteps)
 
     def _start_afresh(self) -> None:
@@ -53,7 +53,7 @@ class Periodic(BaseCallback):
         # `parent` is the event callback that holds this callback, or None.
         self._newest_observation = (self.parent or self).locals.get("new_obs")
         if self._is_due():
-            self._multiples = self.num_timesteps // self.every
+            self._multiples_passed = self.num_timesteps // self.every
             self._acted_at = self._steps
             self._act()
         return True
@@ -67,11 +67,11 @@ class Periodic(BaseCallback):
         """
         if self.parent is not None:
             return True
-        passed_a_multiple = self.num_timesteps // self.every != self._multiples
+        passed_a_multiple = self.num_timesteps // self.every != self._multiples_passed
         return passed_a_multiple or self._steps - self._acted_at >= self.every
 
     def _facts(self) -> ModelFacts:
-        """The model's `ModelFacts`, with the observation of the current step.
+        """What the model records about its training, but with the observation of the current step.
 
         The model itself still holds the previous step's observation, because SB3 updates it after the callbacks run.
         """

@@ -7,6 +7,8 @@ import numpy as np
 
 from .points import MEASURES, Point
 
+_LEAST_COVERAGE = 0.8  # a band that ends before this share of its longest run gives a warning
+
 
 class Band(NamedTuple):
     """A mean line and the band around it, for runs that differ only in their seed.
@@ -38,13 +40,13 @@ def band_of(label: str, curves: list[list[Point]], by: str, measure: str) -> lis
     if len(curves) == 1:
         keys = by, *MEASURES[measure]  # the keys for x, the value, and the two ends of the value's interval
         return [Band(label, *(column(curves[0], key) for key in keys))]
-    first = max(curve[0][by] for curve in curves)
-    last = min(curve[-1][by] for curve in curves)
+    start = max(curve[0][by] for curve in curves)
+    end = min(curve[-1][by] for curve in curves)
     end_of_longest = max(curve[-1][by] for curve in curves)
-    if last < 0.8 * end_of_longest:
-        warnings.warn(f"the band of {label} ends at {last:,g} {by}, where its shortest run does", stacklevel=2)
+    if end < _LEAST_COVERAGE * end_of_longest:
+        warnings.warn(f"the band of {label} ends at {end:,g} {by}, where its shortest run does", stacklevel=2)
     # Collect the x values of all the curves, within their shared range. Interpolate every curve at each of them.
     every_x = np.concatenate([column(curve, by) for curve in curves])
-    x = np.unique(every_x.clip(min(first, last), max(first, last)))  # first > last if the curves do not overlap
+    x = np.unique(every_x.clip(min(start, end), max(start, end)))  # start > end if the curves do not overlap
     values = np.array([np.interp(x, column(curve, by), column(curve, measure)) for curve in curves])  # (curves, x)
     return [Band(f"{label} ({len(curves)} seeds)", x, values.mean(axis=0), values.min(axis=0), values.max(axis=0))]

@@ -66,7 +66,7 @@ def _read(run: Path) -> StoredRun:
         has_current_elo_scale = version >= 3
         # BY_FOLDER marks a curve that lacks some of its model's settings. The folder's name then counts as a setting.
         if settings.pop(BY_FOLDER, None):
-            settings["run"] = _without_number(path.parent)
+            settings["run"] = _with_number_starred(path.parent)
     else:
         with reading(path):
             _, about = load_tensors(path, AGENT)
@@ -76,6 +76,7 @@ def _read(run: Path) -> StoredRun:
             against = yardstick(Rules.parse(stored["settings"]["rules"]))  # the built-in trainers' standard opponent
             settings = stored["settings"] | {"against": against, "part": "validation"}
     with reading(path):
+        # The names get a fixed order, so that `group_runs` can compare the settings as tuples.
         as_text = {name: str(settings[name]) for name in ["algo", *sorted(settings)]}
         scale = elo_name(Rules.parse(as_text["rules"]))
     if not has_current_elo_scale:
@@ -83,7 +84,7 @@ def _read(run: Path) -> StoredRun:
     return StoredRun(run, as_text, curve, scale)
 
 
-def _without_number(folder: Path) -> str:
+def _with_number_starred(folder: Path) -> str:
     """Replace a folder's final number with a star, so that runs/ppo-3 and runs/ppo-12 both give runs/ppo-*."""
     return re.sub(r"\d+$", "*", str(folder))
 
@@ -91,10 +92,10 @@ def _without_number(folder: Path) -> str:
 def _file_of(run: Path) -> Path:
     """Find the file that holds a run's curve.
 
-    If `run` is an agent's `.zip` or `.py` file, the curve is looked for in that file's folder.
+    If `run` is a user's agent in a `.zip` or `.py` file, the curve is looked for in that file's folder.
     """
-    is_agent = run.suffix.lower() in (".zip", ".py")
-    choices = [run.with_name(POINTS_FILE)] if is_agent else [run, run / AGENT_FILE, run / POINTS_FILE]
+    is_users_agent = run.suffix.lower() in (".zip", ".py")
+    choices = [run.with_name(POINTS_FILE)] if is_users_agent else [run, run / AGENT_FILE, run / POINTS_FILE]
     for path in choices:
         if path.is_file():
             return path

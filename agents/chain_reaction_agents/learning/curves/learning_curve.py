@@ -97,10 +97,10 @@ class LearningCurve:
             The new point.
         """
         with measuring():
-            ready = as_batch_agent(agent)
-            rules = rules_for([ready], self.settings.get("rules") if rules is None else rules)
+            batch_agent = as_batch_agent(agent)
+            rules = rules_for([batch_agent], self.settings.get("rules") if rules is None else rules)
             self._check(steps, rules, against=yardstick(rules), part="validation")
-            match, rating = play_for_point(ready, rules, games, threads)
+            match, rating = play_for_point(batch_agent, rules, games, threads)
             self.add(steps, match, rating)
         return dict(self.points[-1])
 
@@ -132,7 +132,8 @@ class LearningCurve:
         _, opponent = match.agents
         if not rating and has_ladder(match.rules) and opponent in ladder(match.rules):
             # The ladder holds the shipped agents' ratings. The learner, named "" here, is rated relative to them.
-            rating = elo_model.fit({("", opponent): match.opening_scores}, ladder(match.rules))[""]
+            ratings = elo_model.fit({("", opponent): match.opening_scores}, ladder(match.rules))
+            rating = ratings[""]
         settings = self.settings | {"rules": str(match.rules), "against": opponent, "part": match.part}
         points = [point for point in self.points if point["steps"] < steps]  # A point at the same step is replaced.
         points.append(point_of(match, rating, steps, self._stopwatch.read()))
@@ -162,15 +163,15 @@ class LearningCurve:
 
     def _resume(self, steps: int) -> None:
         """Load the stored curve up to `steps`. If that drops any points, first keep a copy of the whole file."""
-        earlier, points, _ = read_curve(self.path)
-        must_match = self.settings.keys() & (earlier.keys() - _MAY_CHANGE)
+        stored_settings, points, _ = read_curve(self.path)
+        must_match = self.settings.keys() & (stored_settings.keys() - _MAY_CHANGE)
         for name in must_match:
-            if earlier[name] != self.settings[name]:
+            if stored_settings[name] != self.settings[name]:
                 raise FileExistsError(
-                    f"{self.path.parent} holds the curve of a run with {name}={earlier[name]}, and this one has "
-                    f"{self.settings[name]}: choose another folder"
+                    f"{self.path.parent} holds the curve of a run with {name}={stored_settings[name]}, and this one "
+                    f"has {self.settings[name]}: choose another folder"
                 )
-        self.settings = earlier | self.settings
+        self.settings = stored_settings | self.settings
         self.points = [point for point in points if point["steps"] <= steps]
         if len(self.points) < len(points):
             copies = (self.path.with_name(f"curve-{number}.json") for number in itertools.count(1))

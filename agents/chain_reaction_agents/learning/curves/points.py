@@ -30,7 +30,7 @@ MEASURES = {"score": SCORE_KEYS, "empty_score": EMPTY_KEYS, "elo": ELO_KEYS}
 def play_for_point(agent: AnyAgent, rules: Rules, games: int | None, threads: int | None) -> tuple[MatchResult, Rating]:
     """Play the games for one point: a match against the standard opponent (`yardstick`), and games for a rating.
 
-    The match and the rating each take about `games` games. With None, the number is chosen to suit the rules.
+    The match and the rating each take about `games` games. If `games` is None, the rules decide the number.
     """
     if games is None:
         games = curve_games(rules)
