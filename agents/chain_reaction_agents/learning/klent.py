@@ -53,11 +53,11 @@ class Klent(NamedTuple):
     def add_returns(self, network: Forward, rollout: Rollout, final_positions: Positions) -> None:
         """Set each played move's target to its lambda-return, in place.
 
-        `final_positions` holds the rollout's final positions. The players take turns, so the return is negated at each
-        ply.
+        `final_positions` holds each game's position after the rollout's last ply. The players take turns, so the return
+        is negated at each ply.
         """
         rows = np.arange(len(final_positions))
-        trace = self.settings.trace
+        trace = self.settings.trace  # lambda
         # Only the final positions' values are needed, and not their moves, so the noise does not matter.
         _, final_samples = self.improve(network, final_positions, noise=np.zeros(len(rows), np.uint64))
         next_return = final_samples.values  # the return of the next position, from the opponent's point of view
@@ -73,8 +73,8 @@ class Klent(NamedTuple):
     def draw(self, replay_buffer: Samples, count: int, rng: np.random.Generator, progress: float) -> Samples:
         """Draw `count` samples by prioritised replay (Schaul and others, 2016), which prefers large TD errors.
 
-        `progress` is the share of the run's budget that is spent. Playing a
-        position costs far less than learning from it, so it pays to play many and favour the most useful.
+        `progress` is the share of the run's budget that is spent. Playing a position costs far less than learning from
+        it, so it pays to play many and favour the most useful.
         """
         order = rng.permutation(len(replay_buffer.positions))
         settings = self.settings

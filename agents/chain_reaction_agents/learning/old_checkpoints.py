@@ -25,7 +25,8 @@ def upgrade_status(stored: dict[str, Any]) -> dict[str, Any]:
 def _from_version_1(settings: dict[str, Any]) -> dict[str, Any]:
     """Convert the settings of version 1, which stored the same few setting names for every algorithm.
 
-    Drop the names that this run's algorithm does not use. For "value", add the settings that version 1 hard-coded.
+    Drop the names that this run's algorithm does not use. If the algorithm is "value", also add the settings that
+    version 1 hard-coded.
     """
     unused = [] if settings["algo"] == "policy" else ["teacher"]
     if settings["algo"] == "value":

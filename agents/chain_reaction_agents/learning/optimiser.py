@@ -24,7 +24,7 @@ def _orthogonalise(matrices: Tensor) -> Tensor:
     x = matrices.squeeze(0)  # A stack of one becomes a plain matrix. Any other stack is unchanged.
     is_tall = rows > cols
     if is_tall:
-        x = x.mT.contiguous()  # This makes `gram`, below, (cols, cols) instead of the larger (rows, rows).
+        x = x.mT.contiguous()  # `gram` then has the shape (cols, cols), which is smaller than (rows, rows).
     x = x / (x.norm(dim=(-2, -1), keepdim=True) + 1e-7)
     for _ in range(5):
         gram = x @ x.mT.contiguous()
@@ -84,14 +84,14 @@ class Muon(torch.optim.Optimizer):
 
     def _muon(self, matrices: list[Any], group: dict[str, Any]) -> None:
         rate = group["lr"]
-        share_kept = group["momentum"]
+        momentum_factor = group["momentum"]
         directions = []
         for matrix in matrices:
             state = self.state[matrix]
             if not state:
                 state["momentum"] = torch.zeros_like(matrix)
-            momentum = state["momentum"].mul_(share_kept).add_(matrix.grad)
-            directions.append(matrix.grad + share_kept * momentum)  # Nesterov momentum
+            momentum = state["momentum"].mul_(momentum_factor).add_(matrix.grad)
+            directions.append(matrix.grad + momentum_factor * momentum)  # Nesterov momentum
         for matrix, direction in zip(matrices, _orthogonalise(torch.stack(directions)), strict=True):
             matrix.mul_(1 - rate * group["weight_decay"]).sub_(direction, alpha=rate)
 

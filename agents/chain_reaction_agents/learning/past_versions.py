@@ -17,7 +17,7 @@ class PastVersions:
     """A pool of past versions. The more often a version beats the learner, the more often it is drawn."""
 
     def __init__(self, network: Any, rules: Rules, size: int, temperature: float) -> None:
-        """Start an empty pool.
+        """Start an empty pool for at most `size` past versions of `network`, which is the learner's network.
 
         The members sample their moves at `temperature`. Above 1, they often try moves that the learner would rarely
         choose, so the learner meets more varied play.

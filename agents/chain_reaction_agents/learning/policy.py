@@ -60,8 +60,8 @@ class PolicyTrainer(TorchTrainer):
     def _learn_and_move(self, games: np.ndarray, grades: np.ndarray) -> tuple[float, float]:
         """Take one gradient step, and play one move in each of `games`. Return the loss and the mean regret.
 
-        `grades` is (games, cells). It holds the teacher's log-odds of winning after each move, multiplied by
-        `SCORE_PER_LOGIT`. An illegal move's grade is -inf.
+        `games` holds the games' indices. `grades` is (games, cells), and holds the teacher's log-odds of winning after
+        each move, multiplied by `SCORE_PER_LOGIT`. An illegal move's grade is -inf.
 
         With P for the teacher's estimate of the chance of winning after a move:
 
@@ -90,14 +90,14 @@ def _compress_extremes(log_odds: Tensor) -> Tensor:
 
     Simply clamping the log-odds would grade the best move of a lost position no higher than a move that loses at once.
     """
-    within = log_odds.clamp(-SURE, SURE)
-    return within + log_odds.sign() * (log_odds - within).abs().log1p()
+    clamped = log_odds.clamp(-SURE, SURE)
+    return clamped + log_odds.sign() * (log_odds - clamped).abs().log1p()
 
 
 def _loss(settings: PolicySettings, logits: Tensor, values: Tensor, targets: Tensor, legal: Tensor) -> Tensor:
     """The loss for matching the teacher's preferences, plus the loss for predicting each move's chance of winning.
 
-    The second loss teaches the network far more than the first.
+    `targets` holds the teacher's log-odds for each move. The second loss teaches the network far more than the first.
     """
     network_logits = (logits / settings.sharpness).masked_fill(~legal, -1e9)
     teacher_logits = (targets / settings.sharpness).masked_fill(~legal, -1e9)

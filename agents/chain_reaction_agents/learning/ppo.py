@@ -1,6 +1,7 @@
 """The trainers of the commands `train` and `selfplay --algo ppo`.
 
-Both use PPO (Schulman and others, 2017), and their critic estimates action values. `experience.py` plays the games.
+Both use PPO (Schulman and others, 2017), and their critic estimates action values. On the observation "planes", it
+gives every move the value of its position. `experience.py` plays the games.
 """
 
 import contextlib
@@ -26,8 +27,8 @@ from .settings import LadderSettings, PoolSettings, PPOSettings
 from .torch_trainer import TorchTrainer
 from .trainer import Figures
 
-_LOSSES = "policy_loss", "value_loss", "entropy"
-_LONGEST_GRADIENT = 0.5  # the gradient's norm is clipped to this
+_STEP_FIGURES = "policy_loss", "value_loss", "entropy"  # the names of the numbers that `_step` returns
+_MAX_GRADIENT_NORM = 0.5
 # Playing and learning take turns until this share of the budget is spent. After that they overlap, so each rollout is
 # played by a policy that is one update old. Early in a run the policy changes fast, and such a stale rollout can do
 # lasting harm: on classic 9x6, overlapping from the start lowers the score by ten points.
@@ -45,9 +46,9 @@ class _PPOTrainer(TorchTrainer):
         super().__init__(settings, session, cleanup)
         self.settings = settings
         starts = self.starts(settings.empty_share)
-        both_sides = round(self_play * settings.games)  # the number of games in which the learner plays itself
+        self_play_games = round(self_play * settings.games)  # the games in which the learner plays itself
         seed = int(self.rng.integers(2**62))
-        self._actor = Actor(settings, both_sides, starts, seed, threads=max(1, self.threads - 1))
+        self._actor = Actor(settings, self_play_games, starts, seed, threads=max(1, self.threads - 1))
         self._free_threads = self.threads  # how many threads the network may use while it plays a rollout
         self._next_rollout: PlayedSteps | None = None  # a rollout that has been played but not yet learned from
 
@@ -60,9 +61,10 @@ class _PPOTrainer(TorchTrainer):
         self._actor.set_opponent(opponent)
 
     def update(self, progress: float) -> tuple[int, Figures, list[bool]]:
-        """Learn from one rollout. Return its number of steps, the figures to log, and whether each game was won.
+        """Learn from one rollout. Return its number of steps, the figures to log, and the games' results.
 
-        Only finished games against the opponent are reported. `progress` is the share of the budget that is spent.
+        The results say whether the learner won each finished game against the opponent. `progress` is the share of the
+        budget that is spent.
         """
         rate = self.settings.learning_rate * linear_decay(progress, last=1 / 30)  # ends at 1/30 of the first rate
         self.optimiser.param_groups[0]["lr"] = rate
@@ -95,12 +97,13 @@ class _PPOTrainer(TorchTrainer):
             shuffled = self.rng.permutation(count)
             for batch in np.array_split(shuffled, math.ceil(count / self.settings.batch)):
                 losses.append(self._step(experience.take(batch)))
-        return dict(zip(_LOSSES, np.mean(losses, axis=0).tolist(), strict=True))
+        return dict(zip(_STEP_FIGURES, np.mean(losses, axis=0).tolist(), strict=True))
 
     def _step(self, batch: Experience) -> list[float]:
         """Take one gradient step. Return the policy loss, the value loss and the entropy."""
         settings = self.settings
         standardised = (batch.advantages - batch.advantages.mean()) / (batch.advantages.std() + 1e-8)
+        # `batch.considered` marks the moves that are legal and likely enough to learn from.
         left_out = torch.as_tensor(~batch.considered, device=self.device)
         moves = torch.as_tensor(batch.moves[:, None], device=self.device)
         old_log_chances = torch.as_tensor(batch.log_chances, device=self.device)
@@ -116,7 +119,7 @@ class _PPOTrainer(TorchTrainer):
         entropy = -(log_chances.exp() * log_chances).sum(1).mean()
 
         loss = policy_loss + settings.value_weight * value_loss - settings.entropy * entropy
-        self.descend(loss, _LONGEST_GRADIENT)
+        self.descend(loss, _MAX_GRADIENT_NORM)
         return [policy_loss.item(), value_loss.item(), entropy.item()]
 
 

@@ -17,8 +17,8 @@ Endings = tuple[np.ndarray, np.ndarray]  # whether each mover won, and whether e
 class Games:
     """A batch of games in progress. A game that ends restarts from a random position of `starts`.
 
-    There is no opponent, because the learner makes every player's moves. Only the positions and their numbers of plies
-    are stored, because on a cluster this object is sent to a worker for each rollout.
+    There is no opponent, because the learner makes every player's moves. On a cluster, this object is sent to a worker
+    for each rollout. To keep it small, `starts` is not stored in it, and is passed to each call of `play` instead.
     """
 
     def __init__(self, starts: Positions, count: int, rng: np.random.Generator) -> None:
@@ -64,8 +64,8 @@ class Algorithm(Protocol):
     """The interface of a self-play algorithm, which `alphazero.py` and `klent.py` implement.
 
     - `improve` chooses the moves and makes the targets for one ply. `noise` holds a random number for each position.
-    - `add_returns` updates each ply's targets from the later plies. `final_positions` holds the rollout's final
-      positions.
+    - `add_returns` updates each ply's targets from the later plies. `final_positions` holds each game's position after
+      the rollout's last ply.
     - `draw` picks samples from the replay buffer. `progress` is the share of the budget that is spent.
     - `loss` combines the losses on the policy, on the position's value and on the moves' values.
     """

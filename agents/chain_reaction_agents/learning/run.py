@@ -27,7 +27,7 @@ from .curves.points import MEASURES, Point, expected_seconds, play_for_point, po
 from .event_log import Log, event_log
 from .old_checkpoints import upgrade_settings, upgrade_status
 from .run_folder import CHECKPOINT, RunFolder, warn_if_in_use
-from .settings import make_settings
+from .settings import Settings, make_settings
 from .status import Status
 from .timetable import Timetable
 from .trainer import Trainer
@@ -45,18 +45,23 @@ class Run:
         The run owns that folder until its `with` block ends. `chosen_settings` holds the settings that the user chose.
         """
         self.folder = Path(folder)
-        with contextlib.ExitStack() as self._cleanup:
-            self._files = RunFolder(self.folder, resume, overwrite, self._cleanup)
+        # `_begin` or `_resume` sets these three.
+        self.settings: Settings
+        self.status: Status
+        self.trainer: Trainer
+        with contextlib.ExitStack() as cleanup:
+            self._cleanup = cleanup
+            self._files = RunFolder(self.folder, resume, overwrite, cleanup)
             self.agent_path = self._files.agent.path
             self.picture_path = self._files.picture.path
-            self._checkpoint = self._files.checkpoint.path
-            self._points_drawn = 0
+            self._checkpoint_path = self._files.checkpoint.path
+            self._points_drawn = 0  # how many of the curve's points the saved picture shows
             if resume:
                 self._resume(chosen_settings)
             else:
                 self._begin(chosen_settings)
             # Nothing above failed, so keep the files locked after this `with` block. `__exit__` cleans up instead.
-            self._cleanup = self._cleanup.pop_all()
+            self._cleanup = cleanup.pop_all()
 
     def __enter__(self) -> "Run":
         return self
@@ -104,7 +109,8 @@ class Run:
     def train(self, progress: bool = False, callback: Callback | None = None) -> bool:
         """Train until the budget is spent or `callback` returns False.
 
-        Return False if Ctrl-C stopped the training, and True otherwise. The run is saved in either case.
+        With `progress`, show a progress bar. Return False if Ctrl-C stopped the training, and True otherwise. The run
+        is saved in either case.
         """
         self.status.sessions += 1
         self.status.progress = self.status.spent(self.settings)
@@ -181,8 +187,8 @@ class Run:
     def _new_trainer(self) -> Trainer:
         if self.settings.algo != "value":  # Every algorithm except "value" needs PyTorch.
             require_extra("train")
-        trainer = pkgutil.resolve_name(f"{__package__}.{self.settings.trainer}")
-        return trainer(self.settings, self.status.sessions, self._cleanup)
+        trainer_class = pkgutil.resolve_name(f"{__package__}.{self.settings.trainer}")
+        return trainer_class(self.settings, self.status.sessions, self._cleanup)
 
     def _begin(self, chosen_settings: dict[str, Any]) -> None:
         self.settings = make_settings(**chosen_settings)
@@ -195,8 +201,8 @@ class Run:
             self.trainer.start_from(initial_agent)
 
     def _resume(self, chosen_settings: dict[str, Any]) -> None:
-        with reading(self._checkpoint):
-            tensors, about = load_tensors(self._checkpoint, CHECKPOINT)
+        with reading(self._checkpoint_path):
+            tensors, about = load_tensors(self._checkpoint_path, CHECKPOINT)
             stored = make_settings(**upgrade_settings(about["settings"], about["version"]))
             self.status = Status(**upgrade_status(about["status"]))
         self._points_drawn = len(self.curve) if self.picture_path.exists() else 0
@@ -208,7 +214,7 @@ class Run:
             option = setting("teacher", teacher)
             raise ValueError(f"a checkpoint cannot ask for code to be run: if you trust it, add {option}")
         self.trainer = self._new_trainer()
-        with reading(self._checkpoint):
+        with reading(self._checkpoint_path):
             self.trainer.restore(tensors, about["trainer"])
 
     def _saved_agent_steps(self) -> int:
@@ -223,11 +229,11 @@ class Run:
         """Add a point to the learning curve."""
         status = self.status
         started = working_time()
-        training = Elapsed(status.training_cpu_seconds, status.training_seconds)
+        training_time = Elapsed(status.training_cpu_seconds, status.training_seconds)
         with measuring():
             agent = self.trainer.quick_agent()
             match, rating = play_for_point(agent, self.trainer.rules, games=None, threads=self.trainer.threads)
-        status.curve.append(point_of(match, rating, status.steps, training))
+        status.curve.append(point_of(match, rating, status.steps, training_time))
         timetable.note_point(working_time() - started)
         return status.curve[-1]
 

@@ -22,7 +22,7 @@ EVENTS_PREFIX = "events.out.tfevents."
 class RunFolder:
     """A run's three files: its checkpoint, its agent, and a picture of its learning curve.
 
-    The files are locked, so that no other run can write them. Closing the argument `claims` releases the locks.
+    The files are locked, so that no other run can write them. The locks are released when `claims` is closed.
     """
 
     def __init__(self, path: Path, resume: bool, overwrite: bool, claims: contextlib.ExitStack) -> None:
@@ -32,7 +32,7 @@ class RunFolder:
             raise FileNotFoundError(
                 f"{path} holds no run to resume: check {argument('out')}, or start one without {resume_option}"
             )
-        refusal = (
+        refusal = (  # the error message if a file exists and may not be replaced
             f"{path} already holds a run: continue it with {resume_option}, replace it with "
             f"{setting('overwrite', True)}, or choose another {argument('out')}"
         )

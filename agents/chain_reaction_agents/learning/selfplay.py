@@ -39,7 +39,8 @@ class SelfPlayTrainer(TorchTrainer):
         else:
             threads = None if self._plays_on_device else self.threads  # With None, the GPU gets all games at once.
             self._actors = LocalActors(self.algorithm, starts, self.rng, threads)
-        self._replay_buffer: list[Samples] = []  # The replay buffer. It is not saved, so it fills again after resuming.
+        # The buffer has one entry for each recent rollout. It is not saved, so it fills again after resuming.
+        self._replay_buffer: list[Samples] = []
 
     def advance(self, progress: float, steps_wanted: int) -> tuple[int, Figures]:
         settings = self.algorithm.settings

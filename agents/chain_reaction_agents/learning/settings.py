@@ -20,15 +20,15 @@ CHANGEABLE = {"minutes", "steps", "threads", "save_every", "eval_every", "device
 _RATE = "The peak learning rate. The rate falls as the budget is spent."
 _EMPTY_SHARE = "The share of games that start from the empty board. The others start from balanced openings."
 _TRACE = "Lambda of TD(lambda) and GAE: how far a target looks ahead."
+_VALUE_WEIGHT = "The weight of the value loss. The policy loss has weight 1."
 # The defaults of PPO on features when the rules are "chaotic", which means that games are long and are decided by a few
-# huge chain reactions (see `sizing.is_chaotic`). The result then says little about how good each move was, and
+# huge chain reactions (see `sizing.is_chaotic`). A game's result then says little about how good each move was, and
 # self-play teaches less than on other rules.
 _CHAOTIC_DEFAULTS = {"trace": 0.3, "entropy": 0.01, "self_play": 0.0}
 # PPO may give up a game whose result seems clear (the setting `decided`). On chaotic rules, it does so by default only
 # if at least this many games are played side by side. Otherwise too few games would be played to the end, and the
 # learner might never see the losses that correct its over-optimistic values.
 _MIN_GAMES_FOR_GIVING_UP = 512
-_VALUE_WEIGHT = "The weight of the value loss. The policy loss has weight 1."
 
 
 def number(default: float | None, low: float, high: float, meaning: str) -> Any:
@@ -125,7 +125,7 @@ class Settings:
                 value = whole(field.name, value, *field.metadata["range"])
             elif kind is float:
                 value = within(field.name, value, *field.metadata["range"])
-            elif is_spec(value):
+            elif is_spec(value):  # text or a path
                 value = as_text(value)
             else:
                 raise ValueError(f"{field.name} must be text, not {value!r}")
@@ -179,7 +179,7 @@ class ValueSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.units % 16:
+        if self.units % 16:  # The compiled code works on 16 units at a time.
             raise ValueError(f"units must be a multiple of 16, not {self.units}")
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
@@ -192,6 +192,8 @@ class ValueSettings(Settings):
 
 @dataclass
 class NetworkSettings(Settings):
+    """The settings that all the PyTorch trainers share."""
+
     channels: int = number(32, 4, 512, "The network's width.")
     blocks: int = number(3, 1, 64, "The network's depth.")
     device: str = text("auto", "Where PyTorch runs: auto, cpu, cuda, cuda:N or mps.")
@@ -206,7 +208,7 @@ class NetworkSettings(Settings):
 
         return dict.fromkeys(("games", "batch"), network_batch(rules))
 
-    def _activations(self, cells: int) -> int:
+    def _activation_bytes(self, cells: int) -> int:
         """The bytes of activations that the network on planes keeps for one batch."""
         return 16 * self.batch * cells * self.channels * self.blocks
 
@@ -250,6 +252,7 @@ class PPOSettings(NetworkSettings):
     empty_share: float = by_observation(0.8, 0.2, 0.0, 0.99, _EMPTY_SHARE)
 
     def defaults_for(self, rules: Any) -> dict[str, Any]:
+        """Set `self.observation`, and return the defaults for that observation and these rules."""
         from ..sizing import batch_on_features, is_chaotic
 
         self.observation = self._observation_for(rules)
@@ -268,11 +271,11 @@ class PPOSettings(NetworkSettings):
 
     def buffers(self, cells: int) -> dict[str, int]:
         if self.observation == "planes":
-            learning = self._activations(cells)
+            learning_bytes = self._activation_bytes(cells)
         else:
-            learning = 4 * self.batch * cells * (128 + 2 * self.width * self.layers)
-        playing = self.games * self.rollout * (400 + 4 * cells) + 50 * self.games * cells
-        return {"games and rollout": playing, "batch and network": learning}
+            learning_bytes = 4 * self.batch * cells * (128 + 2 * self.width * self.layers)
+        playing_bytes = self.games * self.rollout * (400 + 4 * cells) + 50 * self.games * cells
+        return {"games and rollout": playing_bytes, "batch and network": learning_bytes}
 
     def _observation_for(self, rules: Any) -> str:
         """Choose the kind of observation.
@@ -366,7 +369,7 @@ class PolicySettings(NetworkSettings):
         return super().defaults_for(rules) | {"games": 16 * super().defaults_for(rules)["batch"]}
 
     def buffers(self, cells: int) -> dict[str, int]:
-        return {"games": 16 * self.games * cells, "batch and network": self._activations(cells)}
+        return {"games": 16 * self.games * cells, "batch and network": self._activation_bytes(cells)}
 
 
 @dataclass
@@ -386,7 +389,7 @@ class SelfPlaySettings(NetworkSettings):
         return {
             "games and rollout": self.games * self.rollout * sample,
             "window": self.window * sample,
-            "batch and network": self._activations(cells),
+            "batch and network": self._activation_bytes(cells),
         }
 
 
@@ -433,9 +436,9 @@ def make_settings(algo: str, **given: Any) -> Settings:
     """Make the settings of the algorithm `algo`, and refuse any setting that it does not have."""
     from chain_reaction_env.plumbing.checks import one_of
 
-    kind = ALGORITHMS[one_of("algo", algo, ALGORITHMS)]
-    names = [field.name for field in dataclasses.fields(kind)]
+    settings_class = ALGORITHMS[one_of("algo", algo, ALGORITHMS)]
+    names = [field.name for field in dataclasses.fields(settings_class)]
     unknown = [name for name in given if name not in names]
     if unknown:
-        raise ValueError(f"{kind.algo} has no setting {unknown[0]}: its settings are {', '.join(names)}")
-    return kind(**given)
+        raise ValueError(f"{settings_class.algo} has no setting {unknown[0]}: its settings are {', '.join(names)}")
+    return settings_class(**given)

@@ -18,6 +18,10 @@ class Timetable:
     def __init__(self, status: Status, every: int | None) -> None:
         self._status = status
         self._every = every
+        # When the next point is due. `note_point` sets these three.
+        self._next_steps: int
+        self._next_progress: float
+        self._next_time: float
         self.note_point(seconds=0)  # schedules the first point
 
     @property

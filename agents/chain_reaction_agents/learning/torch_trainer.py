@@ -61,13 +61,13 @@ class TorchTrainer(Trainer):
         self.optimiser.param_groups[0]["lr"] = rate
         return rate
 
-    def descend(self, loss: torch.Tensor, longest_gradient: float | None = None) -> None:
-        """Take one gradient step. If `longest_gradient` is given, the gradient's norm is clipped to it."""
+    def descend(self, loss: torch.Tensor, max_gradient_norm: float | None = None) -> None:
+        """Take one gradient step. If `max_gradient_norm` is given, the gradient's norm is clipped to it."""
         heartbeat()  # Ctrl-C stops the run here, between two steps, so the weights are never half updated.
         self.optimiser.zero_grad()
         loss.backward()
-        if longest_gradient:
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), longest_gradient)
+        if max_gradient_norm:
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), max_gradient_norm)
         self.optimiser.step()
 
     def snapshot(self) -> tuple[Tensors, dict[str, Any]]:

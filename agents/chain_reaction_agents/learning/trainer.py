@@ -63,6 +63,7 @@ class Trainer:
     def starts(self, empty_share: float) -> Positions:
         """The positions from which training games start, as with an environment's `start="mixed"`.
 
-        The share `empty_share` of them are the empty board. The rest are stored openings, whole or cut short.
+        The share `empty_share` of them are the empty board. The rest come from the book, a stored list of
+        openings: each is the position at the end of an opening, or part of the way through it.
         """
         return book_for(self.rules).mixed(empty_share)

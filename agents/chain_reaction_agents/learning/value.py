@@ -49,6 +49,7 @@ class ValueTrainer(Trainer):
             learner = np.array(
                 [(seed, rate, hidden_rate, settings.trace, settings.exploration, 0, 0)], selfplay.LEARNER
             )
+            # Room for the plies of the game that the thread is playing
             history = np.zeros(self.rules.max_moves, selfplay.history_dtype(self.rules.dtype))
             network = self.layout.network(self.weights)
             selfplay.play_and_learn(self.rules.grid, workspace(), network, learner, self._starts, history, per_thread)

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 
 class Network(NamedTuple):
+    """Describes one kind of network: where its code is, and what it takes."""
+
     folder: str
     classes: dict[str, str]  # the name of the class in each of the three files
     observations: tuple[str, ...]  # the kinds of observation that it can take, with the usual kind first

@@ -11,6 +11,7 @@ from chain_reaction_env.plumbing.threads import share_out, stoppable
 
 from ..plumbing.tensor_files import Tensors, float_array
 
+# The limits on any network's width and depth
 MAX_CHANNELS = 512
 MAX_BLOCKS = 64
 # The least work that is given to a thread, as positions x cells. Waking a thread for less work would save no time.
@@ -55,13 +56,13 @@ class Compiled:
 def on_threads(network: Compiled, positions: Positions, threads: int) -> Outputs:
     """Compute `network(positions)` on up to `threads` threads. The outputs are the same as on one thread."""
     useful_threads = len(positions) * positions.rules.cells // _MIN_CELLS_PER_THREAD
-    shares = min(threads, useful_threads, len(positions))
-    if shares < 2:
+    part_count = min(threads, useful_threads, len(positions))
+    if part_count < 2:
         return network(positions)
-    parts = [positions.take(part) for part in np.array_split(np.arange(len(positions)), shares)]
+    parts = [positions.take(indices) for indices in np.array_split(np.arange(len(positions)), part_count)]
     never_set = threading.Event()
     work = stoppable(network, never_set)  # The threads stop early only if the calling thread is stopped.
-    outputs = share_out(lambda share: work(parts[share]), shares)
+    outputs = share_out(lambda i: work(parts[i]), part_count)
     logits, values, advantages = zip(*outputs, strict=True)
     all_advantages = None if advantages[0] is None else np.concatenate(advantages)
     return Outputs(np.concatenate(logits), np.concatenate(values), all_advantages)

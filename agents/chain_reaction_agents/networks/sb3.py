@@ -34,7 +34,8 @@ def can_check_values(observations: Tensor) -> bool:
 class Trunk(nn.Module):
     """The module that takes the place of SB3's two MLPs, the actor's and the critic's.
 
-    `prepare_observations()` converts the observations, and `network` computes logits and values from the result.
+    SB3 passes it the flattened observations, which SB3 calls `features`. `prepare_observations()` converts them, and
+    `network` computes logits and values from the result.
     """
 
     network: Any

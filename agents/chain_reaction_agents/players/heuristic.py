@@ -59,7 +59,7 @@ class Heuristic:
             with np.errstate(divide="raise" if self.compiled else None):
                 value = self.function(board.copy(), critical_mass.copy())
         except Exception as error:
-            where = self._describe_line(_last_line(error, self._file))
+            where = self._describe_line(_innermost_line(error, self._file))
             raise self._agent_error(f"raised {error!r} at {where}", board) from error
         if getattr(value, "shape", None) == ():  # a NumPy scalar, or an array with no axes
             value = value.item()
@@ -114,6 +114,7 @@ class Heuristic:
     def _compile_error(self, error: Exception) -> ValueError:
         """Turn Numba's long report into a short error."""
         report = re.sub(r"\x1b\[\d*m", "", str(error))  # remove the terminal's colour codes
+        # The reason is the first line of text, apart from Numba's headings "Failed in ... pipeline".
         reason = next((line for line in report.splitlines() if line.strip() and "Failed in" not in line), "")
         # After the reason, the report lists places, innermost call first, in the form: File "example.py", line 12
         places = re.findall(r'File "(.+)", line (\d+)', report)
@@ -129,16 +130,16 @@ class Heuristic:
         """Run the function again under a profiler, to find the number of the line at which it returns."""
         lines = []
 
-        def note(frame: Any, happening: str, _: Any) -> None:
-            if happening == "return" and frame.f_code is self._code:
+        def note_return(frame: Any, event: str, _: Any) -> None:
+            if event == "return" and frame.f_code is self._code:
                 lines.append(frame.f_lineno)
 
-        earlier = sys.getprofile()
-        sys.setprofile(note)
+        earlier_profiler = sys.getprofile()
+        sys.setprofile(note_return)
         try:
             self.function(board.copy(), critical_mass.copy())
         finally:
-            sys.setprofile(earlier)
+            sys.setprofile(earlier_profiler)
         return lines[-1] if lines else None
 
     def _describe_line(self, line: int | None) -> str:
@@ -172,6 +173,7 @@ class Judges:
         judge["compiled"] = heuristic.compiled.address if heuristic.compiled else 0
         judge["rows"] = rules.rows
         judge["cols"] = rules.cols
+        # The compiled heuristic gets a fresh copy of this for each call, in case it changes its argument.
         judge["true_critical_mass"][: rules.cells] = rules.critical_mass.ravel()
 
 
@@ -179,7 +181,7 @@ def _unpickle_heuristic(function: bytes, compiled: bool) -> Heuristic:
     return Heuristic(pickle.loads(function), compiled)
 
 
-def _last_line(error: Exception, file: str) -> int | None:
+def _innermost_line(error: Exception, file: str) -> int | None:
     """The number of the innermost line of `file` in the error's traceback, if there is one."""
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     return lines[-1] if lines else None

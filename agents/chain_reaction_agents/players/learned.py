@@ -14,7 +14,7 @@ from ..plumbing.outputs import write_file
 from ..plumbing.tensor_files import AGENT, Tensors, pack_tensors
 
 DATA = Path(__file__).parents[1] / "data"
-# The two agents below can also play boards that they were not trained on. Each number is the size, in cells, of the
+# These two shipped agents can also play boards that they were not trained on. Each number is the size, in cells, of the
 # largest board on which the agent beats depth-3 minimax.
 _MOST_CELLS = {"value": 144, "ppo-features": 144}
 
@@ -57,7 +57,7 @@ class Learned:
 @functools.cache
 def shipped_files(name: str) -> dict[Rules, Path]:
     """The weight files of the shipped agent `name`, keyed by the rules that each was trained for."""
-    paths = sorted(DATA.glob(f"{name}-*.safetensors"), reverse=True)
+    paths = sorted(DATA.glob(f"{name}-*.safetensors"), reverse=True)  # The order breaks ties in `_nearest_file`.
     paths_by_suffix = {path.stem.removeprefix(f"{name}-"): path for path in paths}
     # The pattern "ppo-*" also matches the files of `ppo-features`, giving suffixes such as "features-paper-5x5".
     # So keep only the suffixes that start with a variant, such as "paper-5x5".
@@ -91,7 +91,7 @@ def shipped_file(name: str, rules: Rules, transfer: bool, command: str) -> Path:
 @functools.lru_cache(maxsize=64)
 def _nearest_file(name: str, rules: Rules) -> Path:
     files = shipped_files(name)
-    of_the_variant = [trained for trained in files if trained.variant == rules.variant]
+    candidates = [trained_on for trained_on in files if trained_on.variant == rules.variant]
     # Sizes are compared by their ratio, so a board of half the size is as near as a board of twice the size.
-    nearest = min(of_the_variant, key=lambda trained: abs(math.log(trained.cells / rules.cells)))
+    nearest = min(candidates, key=lambda trained_on: abs(math.log(trained_on.cells / rules.cells)))
     return files[nearest]

@@ -14,7 +14,8 @@ def deepest(rules: Rules) -> int:
     """The greatest depth at which a search could still finish under these rules.
 
     Even with perfect move ordering, alpha-beta visits branching ** (depth / 2) positions, where `branching` is the
-    number of legal moves. It is estimated as the number of cells, or half of that in the `paper` variant.
+    number of legal moves. That number is estimated as the number of cells. In the `paper` variant it is half as many,
+    because a player may move only on their own cells.
     """
     branching = rules.cells if rules.traits.any_empty_cell else rules.cells / 2
     return min(MAX_DEPTH, int(2 * math.log(_MAX_POSITIONS, branching)))

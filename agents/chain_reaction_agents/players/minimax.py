@@ -106,7 +106,7 @@ class Minimax(CompiledAgent):
         check_depth(self.depth, rules)
         moves = blank_moves(positions, noise)
         if self.ties == "first":
-            noise = np.zeros_like(noise)
+            noise = np.zeros_like(noise)  # with 0, ties go to the first move
         searcher, cache, judges = self._workspace(rules)
         if rules.players > 2:
             return paranoid.choose(positions, noise, self._counted_unit, self.depth, judges=_judges_array(judges))
@@ -122,6 +122,7 @@ class Minimax(CompiledAgent):
 
     def select_move(self, state: State) -> int:
         """Choose one move without building a batch. Building one would add a fifth to the time of a depth-5 search."""
+        # A subclass may override `select_moves`, which the shortcut would bypass.
         shortcut_applies = type(self) is Minimax and self.threads == 1 and isinstance(self.heuristic, str)
         rules = state._rules
         if state._over or not shortcut_applies or rules.players > 2:
@@ -146,6 +147,7 @@ class Minimax(CompiledAgent):
         return f"{value:+.0f}" if isinstance(self.heuristic, str) else f"{value:+.3g}"
 
     def prospects(self, value: float) -> float | None:
+        """Convert a value from `move_values` to a scale from 0 (lost) to 1 (won), or to None if that cannot be done."""
         if isinstance(self.heuristic, Heuristic):  # the scale of a user's heuristic is unknown
             return None
         scale = 16 if self.heuristic == "orb" else 8  # a lead of this size gives a winning chance of about 88%
@@ -189,13 +191,14 @@ class Minimax(CompiledAgent):
             # The search finds the child's value for the opponent. If `best` is 5, a move that ties gives -5. Values are
             # integers, so -4 or more means that this move is worse, and the search can stop there.
             beta = 1 - best if only_the_best else INFINITY
-            found = np.empty(1, np.int64)
+            child_value = np.empty(1, np.int64)
             searcher, cache, judges = self._workspace(rules)
             minimax.values(
-                rules.grid, searcher, cache, _judges_array(judges), child, self.depth - 1, -INFINITY, beta, found
+                rules.grid, searcher, cache, _judges_array(judges), child, self.depth - 1, -INFINITY, beta, child_value
             )
-            best = max(best, -found.item())
-            return -found.item()
+            move_value = -child_value.item()
+            best = max(best, move_value)
+            return move_value
 
         moves = state.legal_moves()
         return dict(zip(moves, thread_map(value, moves, self.threads), strict=True))

@@ -6,7 +6,8 @@ over the whole batch for each operation. The number of channels must be a multip
 A "slope" is the gradient of the loss with respect to an intermediate value. `scratch` holds the values, and `slopes`
 holds their slopes in the same layout. `gradient` holds the gradient with respect to the weights.
 
-`block.py` explains the messages, the gates, and the vector operations `get`, `put`, `spread` and `total`.
+`block.py` explains the messages, the gates, the `links`, and the vector operations `get`, `put`, `spread` and `total`.
+`kind` is the kind of far link that the block uses.
 """
 
 from typing import NamedTuple
@@ -100,7 +101,7 @@ def _back_through_gates(own: np.ndarray, gates: np.ndarray, scratch: Scratch, sl
             bias_gradient = bias_gradient + own_slope
             put(scratch.hidden, at, gate * own_message)
             put(slopes.gates, at, gate_slope)
-            put(slopes.messages, 3 * cell * width + col, own_slope)
+            put(slopes.messages, 3 * cell * width + col, own_slope)  # the first of the cell's three messages
         put(gradient.bias, col, bias_gradient)
 
 
@@ -113,6 +114,7 @@ def _back_through_links(slopes: Scratch, links: np.ndarray, kind: int) -> None:
         sides = read(links[SIDES, cell].cells)
         far = read(links[reversed_kind(kind), cell].cells)  # the cells that receive this cell's far message
         for col in range(0, width, WIDTH):
+            # A row of `slopes.messages` has three parts, each `width` long: the own, side and far messages.
             at = 3 * cell * width + col
             put(slopes.messages, at + width, constant(SIDE_WEIGHT) * sum_of(slopes.gates, sides, col))
             put(slopes.messages, at + 2 * width, far_weight(kind) * sum_of(slopes.gates, far, col))
@@ -163,7 +165,8 @@ def backwards(
 ) -> None:
     """Run the backward pass, and add the batch's contribution to the weights' `gradient`.
 
-    `transposed` is the block's weights, with each matrix as (outputs, inputs).
+    `transposed` is the block's weights, with each matrix as (outputs, inputs). `scratches` is the working space for
+    the values and for their slopes.
 
     `flow` is a pair of arrays. The first holds the slopes of the block's output features, and the second receives the
     slopes of its input features.

@@ -67,19 +67,20 @@ def normalise(block: Block, scratch: Scratch) -> None:
     used_counts = constant(0)
     for col in range(0, width, WIDTH):
         used_counts = used_counts + get(scratch.used, col)
-    share = np.float32(1) / total(used_counts)  # 1 over the number of real channels
+    inverse_channels = np.float32(1) / total(used_counts)  # 1 over the number of real channels
     for cell in range(cells):
         sums = constant(0)
         for at in range(cell * width, (cell + 1) * width, WIDTH):
             sums = sums + get(scratch.features, at)
-        scratch.moments[cell, 0] = total(sums) * share
+        scratch.moments[cell, 0] = total(sums) * inverse_channels
     for cell in range(cells):
-        mean = spread(scratch.moments, 2 * cell)  # the flat index of s.moments[cell, 0]
+        mean = spread(scratch.moments, 2 * cell)  # the flat index of scratch.moments[cell, 0]
         squares = constant(0)
         for col in range(0, width, WIDTH):
+            # Multiplying the mean by `used` keeps the padding at 0, so that it adds nothing to the variance.
             centred = get(scratch.features, cell * width + col) - mean * get(scratch.used, col)
             squares = squares + centred * centred
-        scratch.moments[cell, 1] = np.float32(1) / np.sqrt(total(squares) * share + np.float32(1e-5))
+        scratch.moments[cell, 1] = np.float32(1) / np.sqrt(total(squares) * inverse_channels + np.float32(1e-5))
     for col in range(0, width, WIDTH):
         scale = get(block.norm, col)
         shift = get(block.norm, width + col)
@@ -139,6 +140,6 @@ def _listen(block: Block, scratch: Scratch, links: np.ndarray, kind: int) -> Non
 def run_block(block: Block, scratch: Scratch, links: np.ndarray, kind: int) -> None:
     """Add the block's output to `scratch.features`. `kind` is the kind of far link that the block uses."""
     normalise(block, scratch)
-    add_product(scratch.hidden, block.messages, scratch.messages, False)  # s.messages = s.hidden @ block.messages
+    add_product(scratch.hidden, block.messages, scratch.messages, False)  # overwrites `scratch.messages`
     _listen(block, scratch, links, kind)
-    add_product(scratch.hidden, block.merge, scratch.features, True)  # s.features += s.hidden @ block.merge
+    add_product(scratch.hidden, block.merge, scratch.features, True)  # adds to `scratch.features`

@@ -25,18 +25,18 @@ class CompiledBoardNetwork(Compiled):
         self.channels = whole("channels", len(tensors["embed.bias"]), 1, MAX_CHANNELS)
         self.blocks = whole("blocks", sum(name.endswith("merge.weight") for name in tensors), 1, MAX_BLOCKS)
         self.outputs = whole("outputs", len(tensors["logit.bias"]), 1, 2)
-        size = {"channels": self.channels, "blocks": self.blocks}
+        architecture = {"channels": self.channels, "blocks": self.blocks}
         if self.outputs > 1:
-            size["outputs"] = 2
-        super().__init__(tensors, size, self._shapes())
-        self._by_rules: dict[Rules, Weights] = {}
+            architecture["outputs"] = 2
+        super().__init__(tensors, architecture, self._shapes())
+        self._weights_by_rules: dict[Rules, Weights] = {}
 
     def __call__(self, positions: Positions) -> Outputs:
         rules = positions.rules
         count = len(positions)
-        if rules not in self._by_rules:
-            self._by_rules[rules] = self._pack_weights(rules)
-        weights = self._by_rules[rules]
+        if rules not in self._weights_by_rules:
+            self._weights_by_rules[rules] = self._pack_weights(rules)
+        weights = self._weights_by_rules[rules]
         scratch = new_scratch(rules.cells, self.channels)
         links = room_for_links(rules.grid, positions=1)[0]  # The kernel reuses this space for each position.
         by_cell = np.zeros((self.outputs, count, rules.cells), np.float32)
@@ -51,6 +51,7 @@ class CompiledBoardNetwork(Compiled):
         c = self.channels
         block = {"norm.weight": (c,), "norm.bias": (c,), "centre.weight": (c, c), "centre.bias": (c,)}
         block |= {"spread.weight": (2 * c, c), "merge.weight": (c, c)}
+        # `embed` has one input besides the planes, which describes the board's edge (see `_fixed_inputs`).
         layers = {"embed": (c, PLANES + 1), "overview": (c, c), "logit": (self.outputs, c), "value": (1, c)}
         return (
             {f"{name}.weight": shape for name, shape in layers.items()}

@@ -91,6 +91,7 @@ class CompiledBlock(torch.autograd.Function):
         def work(part: slice) -> Block:
             # The kernel gives the matrices' gradients as (inputs, outputs), so they are transposed back below.
             gradient = Block(*(np.zeros(like.shape, np.float32) for like in (norm, bias, messages.T, merge.T)))
+            # One scratch space is for the values, and the other for their gradients.
             scratches = new_scratch(*output_slopes.shape[1:]), new_scratch(*output_slopes.shape[1:])
             tape = Tape(cells[part], own[part], gates[part])
             flow = (output_slopes[part], input_slopes[part])

@@ -67,8 +67,8 @@ def _head(weights: Weights, head: int, features: np.ndarray, row: int) -> np.flo
 
 
 @routine
-def _features(grid: Grid, weights: Weights, scratch: Scratch, links: np.ndarray, p: Bitboard) -> None:
-    """Embed the position and run all the blocks, leaving the result in `scratch.features`."""
+def _compute_features(grid: Grid, weights: Weights, scratch: Scratch, links: np.ndarray, p: Bitboard) -> None:
+    """Embed the position `p` and run all the blocks, leaving the result in `scratch.features`."""
     width = scratch.features.shape[1]
     blocks = weights.blocks
     for cell in range(grid.cells):
@@ -85,7 +85,8 @@ def _features(grid: Grid, weights: Weights, scratch: Scratch, links: np.ndarray,
         if i == max(0, len(blocks.merge) - 2):  # before the last two blocks
             _add_overview(weights, scratch)
         block = Block(blocks.norm[i], blocks.bias[i], blocks.messages[i], blocks.merge[i])
-        run_block(block, scratch, links, integer(i % FAR_KINDS))
+        far_kind = integer(i % FAR_KINDS)  # The blocks cycle through the kinds of far link (see `links.py`).
+        run_block(block, scratch, links, far_kind)
 
 
 @kernel
@@ -107,11 +108,9 @@ def forward(
     for i in range(len(bitboards)):
         if i % 256 == 255:
             heartbeat()  # lets Ctrl-C stop a long batch
-        _features(grid, weights, scratch, links, load(bitboards[i]))
+        _compute_features(grid, weights, scratch, links, load(bitboards[i]))
         for head in range(len(by_cell)):
             for cell in range(grid.cells):
                 by_cell[head, i, cell] = _head(weights, head, scratch.features, cell)
-        _average(scratch)
-        values[i] = _head(
-            weights, value_head, scratch.hidden, 0
-        )  # row 0 of `scratch.hidden` now holds the mean features
+        _average(scratch)  # puts the mean features in row 0 of `scratch.hidden`
+        values[i] = _head(weights, value_head, scratch.hidden, 0)

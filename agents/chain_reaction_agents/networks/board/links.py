@@ -66,7 +66,7 @@ def find_links(grid: Grid, all_loaded: Cells, links: np.ndarray) -> None:
         # `sides` is already one step away from the cell, so only MAX_STEPS - 1 steps are left.
         write(links[HIT_BY, cell].cells, _reach(grid, all_loaded, here | sides, integer(MAX_STEPS - 1)) & all_loaded)
         corners = (left_and_right << grid.cols) | (left_and_right >> grid.cols)
-        write(links[CORNERS, cell].cells, corners & read(grid.all))
+        write(links[CORNERS, cell].cells, corners & read(grid.all))  # drops the cells that were shifted off the board
         write(links[HITS, cell].cells, _reach(grid, all_loaded, here & all_loaded, integer(MAX_STEPS)))
         write(links[SIDES, cell].cells, sides)
 

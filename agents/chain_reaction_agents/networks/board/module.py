@@ -79,6 +79,8 @@ def _link_matrices(loaded: Tensor, sides: Tensor, corners: Tensor) -> list[Tenso
 
 
 class _Block(nn.Module):
+    """Each cell's message to itself is multiplied by a gate, which depends on the messages that the cell hears."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(channels)
@@ -146,12 +148,12 @@ class BoardNetwork(nn.Module):
             observations = torch.cat([observations[:, :3], others, observations[:, -1:]], dim=1)
         weights = self.embed.weight
         observations = observations.to(weights.dtype)
-        is_cpu_float32 = weights.is_cpu and weights.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
         loaded = _loaded(observations)
         sides, corners = _sides_and_corners(observations)
+        is_cpu_float32 = weights.is_cpu and weights.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
         # The kernels work on WIDTH channels at a time.
-        by_kernels = self.kernel_threads and is_cpu_float32 and self.embed.out_features % WIDTH == 0
-        links = links_of(loaded) if by_kernels else _link_matrices(loaded, sides, corners)
+        uses_kernels = self.kernel_threads and is_cpu_float32 and self.embed.out_features % WIDTH == 0
+        links = links_of(loaded) if uses_kernels else _link_matrices(loaded, sides, corners)
         planes = observations.flatten(2).mT  # (batch, cells, planes)
         outer_sides = 4 - sides.sum(1, keepdim=True)  # how many of each cell's sides lie on the board's edge
         edges = (outer_sides / 2).expand(planes.shape[0], -1, -1)

@@ -26,16 +26,16 @@ class _Board(Trunk):
         super().__init__()
         self.shape = space.shape or ()
         # The environment labels its observation space with the rules and the kind of observation.
-        label = Interface.from_label(getattr(space, LABEL, None))
+        interface = Interface.from_label(getattr(space, LABEL, None))
         # `from_board` is True if the observations are boards, which must be turned into planes.
-        self.from_board = bool(label and label.observation == "board" and self.shape == label.shape)
-        plane_count = label.shape[0] if label else PLANES  # with no label, assume the planes of a two-player game
+        self.from_board = bool(interface and interface.observation == "board" and self.shape == interface.shape)
+        plane_count = interface.shape[0] if interface else PLANES  # with no label, assume a two-player game
         is_planes = len(self.shape) == 3 and self.shape[0] == plane_count
         if not self.from_board and not is_planes:
             raise altered_observations_error("the board's network, which sees planes or a board,", f"{space!r:.60}")
-        if label and self.from_board:
+        if interface and self.from_board:
             # `masses` will be the last plane. It holds critical mass / 4, as in the environment's own planes.
-            self.register_buffer("masses", torch.tensor(label.rules.critical_mass / 4).float(), persistent=False)
+            self.register_buffer("masses", torch.tensor(interface.rules.critical_mass / 4).float(), persistent=False)
             # Plane i, for i from 0 to 5, will mark the cells that hold `counts[i]`. The opponent's orbs are negative.
             self.register_buffer("counts", torch.tensor([1, 2, 3, -1, -2, -3])[:, None, None], persistent=False)
         channels = whole("channels", channels, 4, MAX_CHANNELS)
@@ -111,8 +111,8 @@ class BoardExtractor(BaseFeaturesExtractor):
     ) -> None:
         board = _Board(observation_space, channels, blocks)
         cells = board.shape[-2] * board.shape[-1]
-        features = cells * whole("features_a_cell", features_a_cell, 1, MAX_CHANNELS)
-        super().__init__(observation_space, features)
+        feature_count = cells * whole("features_a_cell", features_a_cell, 1, MAX_CHANNELS)
+        super().__init__(observation_space, feature_count)
         self.board = board
         self.narrow = nn.Linear(channels, features_a_cell)
 

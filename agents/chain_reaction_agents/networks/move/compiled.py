@@ -26,7 +26,7 @@ ILLEGAL = -1e4  # the logit of an illegal move, for which there are no features
 KIND_WITH = {features: kind for kind, features in COUNTS.items()}  # the observation's name, for each number of features
 _CELLS_AT_ONCE = 2000  # the features of this many cells still fit in the processor's cache
 # How many moves go through the layers together. Each move is one row, and a matrix product takes TILE rows at a time.
-_BLOCK = 8 * TILE
+_ROWS_AT_ONCE = 8 * TILE
 
 
 def gains(observation: str, cells: int) -> tuple[float, float]:
@@ -47,18 +47,18 @@ class CompiledMoveNetwork(Compiled):
         width = whole("width", len(tensors["hidden.0.bias"]), 1, MAX_CHANNELS)
         hidden_layers = len(tensors) // 2 - 1  # each hidden layer, and the head, has a weight and a bias
         layers = whole("layers", hidden_layers, 1, MAX_BLOCKS)
-        self._features = one_of("the number of features", tensors["hidden.0.weight"].shape[-1], KIND_WITH)
-        self.observation = KIND_WITH[self._features]
-        shapes = {"hidden.0": (width, self._features)}  # each layer's (outputs, inputs)
+        self._feature_count = one_of("the number of features", tensors["hidden.0.weight"].shape[-1], KIND_WITH)
+        self.observation = KIND_WITH[self._feature_count]
+        shapes = {"hidden.0": (width, self._feature_count)}  # each layer's (outputs, inputs)
         shapes |= {f"hidden.{i}": (width, width) for i in range(1, layers)}
-        shapes["head"] = (2, width)
-        weights: dict[str, tuple[int, ...]] = {f"{name}.weight": shape for name, shape in shapes.items()}
-        biases = {f"{name}.bias": shape[:1] for name, shape in shapes.items()}
+        shapes["head"] = (2, width)  # gives the score and the worth
+        weight_shapes: dict[str, tuple[int, ...]] = {f"{name}.weight": shape for name, shape in shapes.items()}
+        bias_shapes = {f"{name}.bias": shape[:1] for name, shape in shapes.items()}
         architecture = {"width": width, "layers": layers, "observation": self.observation}
-        super().__init__(tensors, architecture, weights | biases)
+        super().__init__(tensors, architecture, weight_shapes | bias_shapes)
         # The kernels work on WIDTH floats at a time, so each layer's width is padded to a multiple of WIDTH.
         padded = round_up(width, WIDTH)
-        self._first = self._pack_layer("hidden.0", self._features, padded)
+        self._first = self._pack_layer("hidden.0", self._feature_count, padded)
         self._later = np.zeros((layers - 1, padded + 1, padded), np.float32)
         for i in range(1, layers):
             self._later[i - 1] = self._pack_layer(f"hidden.{i}", padded, padded)
@@ -74,17 +74,17 @@ class CompiledMoveNetwork(Compiled):
         by_cell = np.zeros((2, len(positions), rules.cells), np.float32)  # the scores, and then the worths
         at_once = max(1, min(len(positions), _CELLS_AT_ONCE // rules.cells))  # the positions in each batch
         # `inputs` has a row of features for each move of a batch, and spare rows for rounding up to a multiple of TILE.
-        inputs = np.zeros((at_once * rules.cells + TILE, self._features), np.float32)
-        heads = np.zeros((_BLOCK, WIDTH), np.float32)  # scratch space for `_forward`, as is `hidden`
-        hidden = np.zeros((2, _BLOCK, self._first.shape[1]), np.float32)
+        inputs = np.zeros((at_once * rules.cells + TILE, self._feature_count), np.float32)
+        head_results = np.zeros((_ROWS_AT_ONCE, WIDTH), np.float32)  # scratch space for `_forward`, as is `hidden`
+        hidden = np.zeros((2, _ROWS_AT_ONCE, self._first.shape[1]), np.float32)
         outputs = np.empty((2, len(inputs)), np.float32)  # a score and a worth for each row of `inputs`
-        writer = feature_writer(rules, self._features, "rows")
+        writer = feature_writer(rules, self._feature_count, "rows")
         for start in range(0, len(positions), at_once):
             heartbeat()  # lets Ctrl-C stop a long job
             bitboards = positions.bitboards[start : start + at_once]
             move_count = writer.write(bitboards, inputs)
             rows = inputs[: round_up(move_count, TILE)]
-            _forward(rows, self._first, self._later, self._head, hidden, heads, outputs)
+            _forward(rows, self._first, self._later, self._head, hidden, head_results, outputs)
             _copy_to_cells(rules.grid, bitboards, outputs, by_cell, start)
         scores, worth = by_cell
         score_gain, worth_gain = gains(self.observation, rules.cells)
@@ -119,27 +119,27 @@ def _forward(
     later: np.ndarray,
     head: np.ndarray,
     hidden: np.ndarray,
-    heads: np.ndarray,
+    head_results: np.ndarray,
     outputs: np.ndarray,
 ) -> None:
     """Fill `outputs` (2, moves) with the score and the worth of each row of `inputs`.
 
     `first`, `later` and `head` are the packed weights of the first hidden layer, the other hidden layers and the output
-    layer. `hidden` and `heads` are scratch space for the results of those layers, for one block of rows.
+    layer. `hidden` and `head_results` are scratch space for the results of those layers, for `_ROWS_AT_ONCE` rows.
     """
     # These two are just True and False. With literals, Numba would compile a separate `_layer` for each value.
     with_relu = bool(integer(1))
     without_relu = not with_relu
-    for start in range(0, len(inputs), _BLOCK):
-        rows = min(_BLOCK, len(inputs) - start)
+    for start in range(0, len(inputs), _ROWS_AT_ONCE):
+        rows = min(_ROWS_AT_ONCE, len(inputs) - start)
         _layer(inputs[start : start + rows], first, hidden[0], with_relu)
         for layer in range(len(later)):
             source = layer % 2  # the two halves of `hidden` take turns as input and output
             _layer(hidden[source][:rows], later[layer], hidden[1 - source], with_relu)
-        _layer(hidden[len(later) % 2][:rows], head, heads, without_relu)
+        _layer(hidden[len(later) % 2][:rows], head, head_results, without_relu)
         for row in range(rows):
-            outputs[0, start + row] = heads[row, 0]
-            outputs[1, start + row] = heads[row, 1]
+            outputs[0, start + row] = head_results[row, 0]
+            outputs[1, start + row] = head_results[row, 1]
 
 
 @kernel

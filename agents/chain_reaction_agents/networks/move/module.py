@@ -32,8 +32,9 @@ class MoveNetwork(nn.Module):
     def __init__(self, width: int, layers: int, observation: str = "features-v2") -> None:
         super().__init__()
         self.observation = observation
-        inputs = [COUNTS[observation]] + [width] * (layers - 1)  # each hidden layer's number of inputs
-        self.hidden = nn.ModuleList(nn.Linear(size, width) for size in inputs)
+        feature_count = COUNTS[observation]
+        input_sizes = [feature_count] + [width] * (layers - 1)
+        self.hidden = nn.ModuleList(nn.Linear(size, width) for size in input_sizes)
         self.head = nn.Linear(width, 2)
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
@@ -73,7 +74,7 @@ class MoveNetwork(nn.Module):
     def _run_mlp(self, rows: Tensor, indices: tuple[Tensor, ...], shape: tuple[int, ...]) -> tuple[Tensor, Tensor]:
         """Run the MLP on `rows`, and return logits and worths in arrays of the given `shape`.
 
-        Each row holds one move's features, and `indices` holds the game and the cell of each row.
+        Each row holds one move's features, and `indices` says which position and which cell each row belongs to.
         """
         activations = rows.to(self.head.weight.dtype)
         for layer in self.hidden:
