@@ -122,6 +122,7 @@ class ChainReactionVecEnv(VecEnv):
         # The points scored so far in each game's episode. A point is a reward of 1 / (players - 1).
         self._points = np.zeros(num_envs, np.int8)
         self._started = time.time()
+        self._actions: np.ndarray  # `step_async` sets this, and `step_wait` plays it
 
     @property
     def positions(self) -> Positions:
@@ -183,7 +184,7 @@ class ChainReactionVecEnv(VecEnv):
             ):
                 info["seat"] = seat
                 info["opponent"] = opponent
-        if batch.both_sides:
+        if batch.both_sides:  # the learner is playing every seat, as it does with `BothSidesCallback`
             for info, seat_rewards in zip(infos, batch.rewards_by_seat(), strict=True):
                 info["rewards"] = seat_rewards
         if batch.shaping:
@@ -231,7 +232,7 @@ class ChainReactionVecEnv(VecEnv):
         if method_name == "action_masks" and indices is None:
             return self._masks.as_list()
         results = self._sub_envs.call(method_name, self._games(indices), *args, **kwargs)
-        if method_name == "reset":
+        if method_name == "reset":  # the games have restarted, so the stored masks and infos are out of date
             _, masks, signals = self._batch.observe()
             self._masks = MaskRows(masks)
             self._note_resets(np.array(self._games(indices), np.int64), signals)

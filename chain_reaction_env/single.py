@@ -112,7 +112,7 @@ class ChainReactionEnv(gymnasium.Env[np.ndarray, Any]):
 
     @spec.setter
     def spec(self, spec: EnvSpec | None) -> None:
-        self._spec = Spec.of(spec) if spec else None
+        self._spec = Spec.of(spec) if spec else None  # a `Spec` can be copied whatever opponent it holds
 
     @property
     def state(self) -> State:
@@ -225,6 +225,7 @@ def _fixed(name: str) -> property:
 
 
 # Expose the constructor's arguments as read-only properties. Otherwise a vector environment's `set_attr("seat", 1)`
-# would seem to work, but would change nothing.
+# would seem to work, but would change nothing. Three are left out: `opponent` and `rules` are already defined, and
+# `gym.make` gives `max_episode_steps` to its `TimeLimit` wrapper instead of to this class.
 for _name in ARGUMENTS.keys() - {"opponent", "max_episode_steps", "rules"}:
     setattr(ChainReactionEnv, _name, _fixed(_name))

@@ -94,7 +94,7 @@ class ChainReactionVectorEnv(VectorEnv):
     ) -> None:
         arguments = arguments_among(locals())
         mode_name = str(getattr(autoreset_mode, "value", autoreset_mode))  # from an `AutoresetMode` or from text
-        mode_name = mode_name.replace("_", "").replace("-", "")
+        mode_name = mode_name.replace("_", "").replace("-", "")  # so that "next_step" and "next-step" work too
         self.autoreset_mode = _MODES[one_of("autoreset_mode", mode_name, _MODES)]
         self.metadata = {**display.METADATA, "autoreset_mode": self.autoreset_mode}
         self.render_mode = display.check_render_mode(render_mode)
@@ -269,7 +269,7 @@ class ChainReactionVectorEnv(VectorEnv):
         info = columns(batch, masks, signals)
         info["_action_mask"] = info["_seat"] = info["_illegal_move"] = info["_opponent"] = present
         if batch.both_sides:
-            info["_rewards"] = present & batch.without_opponent
+            info["_rewards"] = present & batch.without_opponent  # only the games in which the caller plays every seat
         if batch.shaping:
             info["_game_reward"] = info["_is_success"] = present
         return info

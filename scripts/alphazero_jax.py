@@ -88,7 +88,7 @@ def self_play(weights, states, key):
         root = mctx.RootFnOutput(prior_logits=logits, value=values, embedding=states)
         masks = states.legal_action_mask
         found = mctx.gumbel_muzero_policy(
-            weights, search_key, root, expand, SIMULATIONS, ~masks, qtransform=Q_TRANSFORM
+            weights, search_key, root, expand, SIMULATIONS, invalid_actions=~masks, qtransform=Q_TRANSFORM
         )
         # The search's value of the move that it chose.
         value = found.search_tree.summary().qvalues[jnp.arange(GAMES), found.action]
@@ -139,16 +139,16 @@ moments = adam.init(weights)
 agent = PolicyAgent(trained_network, pad=True)
 started = time.monotonic()
 for fifth in range(1, 6):
-    # `done` is the share of the time that has been spent.
-    while (done := (time.monotonic() - started) / SECONDS) < fifth / 5:
+    while (share_spent := (time.monotonic() - started) / SECONDS) < fifth / 5:
         key, play_key, shuffle_key = jax.random.split(key, 3)
         states, samples = self_play(weights, states, play_key)
         # Each sample's index appears EPOCHS times, in a random order.
         order = jax.random.permutation(shuffle_key, EPOCHS * PLIES * GAMES) % (PLIES * GAMES)
         # This is a Python loop because, inside `scan`, these gradients take ten times as long on a CPU.
         for rows in order.reshape(-1, BATCH):
-            weights, moments = update(weights, moments, samples, rows, LEARNING_RATE * (1 - done))
+            weights, moments = update(weights, moments, samples, rows, LEARNING_RATE * (1 - share_spent))
         jax.block_until_ready(weights)
-    print(f"{done * SECONDS / 60:.1f} minutes: Elo {place(agent, 100, part='validation').rating}", flush=True)
+    rating = place(agent, 100, part="validation").rating
+    print(f"{share_spent * SECONDS / 60:.1f} minutes: Elo {rating}", flush=True)
 
 print(evaluate(agent))

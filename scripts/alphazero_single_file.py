@@ -31,8 +31,8 @@ SEARCH = {"considered": 6, "value_scale": 0.2, "rescale": False}  # see help(tre
 class Network(nn.Module):
     def __init__(self, channels: int = 32, blocks: int = 3) -> None:
         super().__init__()
-        self.stem = nn.Conv2d(7, channels, 3, padding=1)
-        self.heads = nn.Conv2d(channels, 2, 1)
+        self.stem = nn.Conv2d(7, channels, 3, padding=1)  # the observation has 7 planes
+        self.heads = nn.Conv2d(channels, 2, 1)  # for each cell: a logit, and a part of the position's value
         self.blocks = nn.ModuleList(nn.Conv2d(channels, channels, 3, padding=1) for _ in range(blocks))
 
     def forward(self, positions: Positions) -> tuple[torch.Tensor, torch.Tensor]:
@@ -52,7 +52,7 @@ evaluator = torch.no_grad()(network.forward)
 optimiser = torch.optim.Adam(network.parameters(), RATE)
 starts = Book.shipped("paper-5x5").positions("training")  # mid-game positions in which neither side is ahead
 games = starts[rng.integers(len(starts), size=GAMES)]
-window = deque(maxlen=KEPT_ROUNDS * PLIES)  # the replay buffer. Each entry is one ply of all the games
+replay_buffer = deque(maxlen=KEPT_ROUNDS * PLIES)  # each entry is one ply of all the games
 
 for round_ in range(ROUNDS):
     plies = []
@@ -66,15 +66,15 @@ for round_ in range(ROUNDS):
         search_value = (found.policy * found.move_values).sum(axis=1)
         plies.append((before, found.policy, search_value, won))
 
-    # Work out the TD(lambda) targets, going backwards. `outcome` is what the mover got from the move, if it did not win
-    # at once. No ply follows the last one, so there the outcome is estimated by the last search.
+    # Work out the TD(lambda) targets, going backwards. `outcome` is the mover's return from the rest of the game,
+    # unless the move won at once. No ply follows the last one, so its `outcome` is estimated by its own search.
     outcome = search_value
     for before, policy, value, won in reversed(plies):
         target = (1 - TRACE) * value + TRACE * np.where(won, 1, outcome)
-        window.append((before, policy, target))
+        replay_buffer.append((before, policy, target))
         outcome = -target  # the previous ply was the other player's
 
-    seen, *columns = zip(*window, strict=True)
+    seen, *columns = zip(*replay_buffer, strict=True)
     positions = Positions.concatenate(seen)
     policies, targets = (torch.tensor(np.concatenate(column), device=device) for column in columns)
     optimiser.param_groups[0]["lr"] = RATE * (1 - round_ / ROUNDS)

@@ -55,18 +55,18 @@ envs = gym.make_vec(
     start="mixed",
     autoreset_mode="SameStep",
 )
-features = envs.single_observation_space.shape[0]
-network = Network(features)
-target = copy.deepcopy(network)
+feature_count = envs.single_observation_space.shape[0]
+network = Network(feature_count)
+target_network = copy.deepcopy(network)
 optimiser = torch.optim.Adam(network.parameters(), RATE, fused=True)
 
 # These four arrays are the replay buffer. A step is stored in row `step % MEMORY`, over the oldest step.
-played, best = torch.zeros(2, MEMORY, GAMES, features)
+played_features, best_features = torch.zeros(2, MEMORY, GAMES, feature_count)
 rewards, continues = torch.zeros(2, MEMORY, GAMES)  # `continues` is 1 where the game went on after the step
 observation, info = envs.reset(seed=0)
 
 for step in range(STEPS):
-    now = step % MEMORY
+    row = step % MEMORY
     seen = torch.from_numpy(observation)
     games = torch.arange(GAMES)
     with torch.no_grad():
@@ -74,28 +74,29 @@ for step in range(STEPS):
     # Give each cell a random number below 1, and add 1 to the legal cells. The highest is then a random legal move.
     at_random = (torch.rand(info["action_mask"].shape) + torch.from_numpy(info["action_mask"])).argmax(1)
     actions = torch.where(torch.rand(GAMES) < EPSILON, at_random, greedy)
-    played[now] = seen.flatten(2)[games, :, actions]
-    best[now] = seen.flatten(2)[games, :, greedy]
+    played_features[row] = seen.flatten(2)[games, :, actions]
+    best_features[row] = seen.flatten(2)[games, :, greedy]
     observation, reward, terminated, truncated, info = envs.step(actions.numpy())
     # A truncated game counts as half a win, which is a reward of 0. So a return ends there too, with no bootstrapping.
-    rewards[now] = torch.from_numpy(reward)
-    continues[now] = torch.from_numpy(~(terminated | truncated))
+    rewards[row] = torch.from_numpy(reward)
+    continues[row] = torch.from_numpy(~(terminated | truncated))
 
     optimiser.param_groups[0]["lr"] = RATE * (1 - step / STEPS)
     for _ in range(UPDATES if step >= N_STEP else 0):
         # Sample steps that are still in the buffer, and that have N_STEP stored steps after them.
         sampled_steps = torch.randint(max(0, step - MEMORY + 1), step - N_STEP + 1, (BATCH,))
-        game = torch.randint(GAMES, (BATCH,))
+        sampled_games = torch.randint(GAMES, (BATCH,))
         with torch.no_grad():
-            returns = target.value(best[(sampled_steps + N_STEP) % MEMORY, game])
+            returns = target_network.value(best_features[(sampled_steps + N_STEP) % MEMORY, sampled_games])
         for offset in reversed(range(N_STEP)):
-            at = (sampled_steps + offset) % MEMORY, game
+            at = (sampled_steps + offset) % MEMORY, sampled_games
             returns = rewards[at] + GAMMA * continues[at] * returns
+        predicted = network.value(played_features[sampled_steps % MEMORY, sampled_games])
         optimiser.zero_grad()
-        nn.functional.mse_loss(network.value(played[sampled_steps % MEMORY, game]), returns).backward()
+        nn.functional.mse_loss(predicted, returns).backward()
         optimiser.step()
     if step % TARGET_EVERY == 0:
-        target.load_state_dict(network.state_dict())
+        target_network.load_state_dict(network.state_dict())
     if step % 1000 == 0:
         print(f"step {step}: won {(rewards > 0).sum() / (1 - continues).sum():.0%} of the latest games", flush=True)
 

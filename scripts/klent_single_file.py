@@ -29,8 +29,8 @@ VALUE_WEIGHT = 10  # the weight of the value loss, where the policy loss has 1
 class Network(nn.Module):
     def __init__(self, channels: int = 32, blocks: int = 3) -> None:
         super().__init__()
-        self.stem = nn.Conv2d(7, channels, 3, padding=1)
-        self.heads = nn.Conv2d(channels, 3, 1)
+        self.stem = nn.Conv2d(7, channels, 3, padding=1)  # the observation has 7 planes
+        self.heads = nn.Conv2d(channels, 3, 1)  # for each cell: a logit, an advantage, and a part of the value
         self.blocks = nn.ModuleList(nn.Conv2d(channels, channels, 3, padding=1) for _ in range(blocks))
 
     def forward(self, observations: torch.Tensor, masks: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

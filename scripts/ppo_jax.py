@@ -32,8 +32,8 @@ LAMBDA = 0.5  # how far a return looks ahead
 CLIP = 0.3  # PPO's clip range
 ENTROPY = 0.05  # the weight of the entropy bonus
 VALUE_WEIGHT = 100  # the weight of the value loss, where the policy loss has 1
-# A move's logit is its own score plus VALUE_GAIN times its value. So the policy prefers moves of high value from the
-# start, and the scores need only learn where to differ from that.
+# The network outputs a score and a raw value for each move. The move's logit is the score plus VALUE_GAIN times the raw
+# value. So the policy prefers moves of high value from the start, and the scores need only learn corrections.
 VALUE_GAIN = 50
 
 env, params = make_gymnax("ChainReaction-5x5", opponent="minimax", observation="features-v2", start="mixed")
@@ -92,11 +92,14 @@ def play(weights, games, key):
     log_probs, action_values, value = evaluate_positions(weights, observation, mask)
     action = jax.random.categorical(action_key, log_probs)
     step = jax.vmap(env.step, in_axes=(0, 0, 0, None))
-    *games, reward, terminated, truncated, _ = step(jax.random.split(step_key, GAMES), state, action, params)
+    game_keys = jax.random.split(step_key, GAMES)
+    next_observation, next_state, reward, terminated, truncated, _ = step(game_keys, state, action, params)
     log_prob = of_played_moves(log_probs, action)
     action_value = of_played_moves(action_values, action)
     done = terminated | truncated
-    return tuple(games), Sample(observation, mask, action, log_prob, action_value, value, reward, done)
+    return (next_observation, next_state), Sample(
+        observation, mask, action, log_prob, action_value, value, reward, done
+    )
 
 
 def back_up(future, sample):
@@ -130,7 +133,7 @@ def learn(learner, minibatch):
 def update(carry, key):
     """Play STEPS steps of every game, and learn from each sample once."""
     learner, games = carry
-    weights = learner[0]
+    weights, _ = learner
     games, samples = jax.lax.scan(functools.partial(play, weights), games, jax.random.split(key, STEPS))
     observation, state = games
     _, _, last_value = evaluate_positions(weights, observation, env.action_mask(state))
@@ -147,7 +150,8 @@ def train(key):
     games = jax.vmap(env.reset, in_axes=(0, None))(jax.random.split(reset_key, GAMES), params)
     learner = weights, optimiser.init(weights)
     (learner, _), _ = jax.lax.scan(update, (learner, games), jax.random.split(updates_key, UPDATES))
-    return learner[0]
+    weights, _ = learner
+    return weights
 
 
 def agent_of(seed):
@@ -159,7 +163,9 @@ def agent_of(seed):
 
 
 started = time.process_time()
-trained_weights = jax.block_until_ready(jax.jit(jax.vmap(train))(jax.random.split(jax.random.key(0), SEEDS)))
+seed_keys = jax.random.split(jax.random.key(0), SEEDS)
+train_all_seeds = jax.jit(jax.vmap(train))
+trained_weights = jax.block_until_ready(train_all_seeds(seed_keys))
 print(f"{UPDATES * STEPS * GAMES:,} steps in {(time.process_time() - started) / SEEDS:.0f} core-seconds a seed")
 table = compare({"PPO in JAX": [agent_of(seed) for seed in range(SEEDS)]}, "minimax", part=PART, empty_games=1000)
 print(table)

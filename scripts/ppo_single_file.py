@@ -10,6 +10,7 @@ from torch.distributions import Categorical
 
 from chain_reaction_agents import evaluate
 
+UPDATES = int(sys.argv[1]) if sys.argv[1:] else 100
 GAMES = 256  # games that are played side by side
 STEPS = 16  # steps of each game for one update
 MINIBATCH = 256
@@ -53,7 +54,7 @@ def tensors(*arrays: np.ndarray) -> list[torch.Tensor]:
 envs = gym.make_vec("chain_reaction_env:ChainReaction-5x5", GAMES, opponent="random", autoreset_mode="SameStep")
 observation, info = envs.reset(seed=0)
 
-for update in range(int(sys.argv[1]) if sys.argv[1:] else 100):
+for update in range(UPDATES):
     rollout = []
     with torch.no_grad():
         for _ in range(STEPS):
@@ -69,7 +70,7 @@ for update in range(int(sys.argv[1]) if sys.argv[1:] else 100):
         # Work out the advantages by GAE, from the last step backwards.
         advantages = torch.zeros_like(rewards)
         advantage = 0
-        next_value = network(*tensors(observation, info["action_mask"]))[1]
+        _, next_value = network(*tensors(observation, info["action_mask"]))
         for t in reversed(range(STEPS)):
             future = GAMMA * (1 - dones[t]) * (next_value + LAMBDA * advantage)
             advantage = rewards[t] + future - values[t]
@@ -80,8 +81,8 @@ for update in range(int(sys.argv[1]) if sys.argv[1:] else 100):
     data = [column.flatten(0, 1) for column in (observations, masks, actions, log_probs, advantages, returns)]
     for _ in range(EPOCHS):
         for batch in torch.randperm(GAMES * STEPS).split(MINIBATCH):
-            seen, mask, action, old_log_prob, advantage, target = (column[batch] for column in data)
-            policy, value = network(seen, mask)
+            planes, mask, action, old_log_prob, advantage, target = (column[batch] for column in data)
+            policy, value = network(planes, mask)
             ratio = (policy.log_prob(action) - old_log_prob).exp()
             advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
             gain = torch.min(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage)

@@ -12,6 +12,10 @@ import numpy as np
 from chain_reaction_agents import evaluate
 from chain_reaction_env import BatchAgent, Book, Positions, Rules
 
+ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 20_000  # a round plays one move in every game
+GAMES = 256  # games that are played side by side
+RATE = 0.01  # the learning rate
+
 rules = Rules.paper()
 rng = np.random.default_rng(0)
 table = np.zeros(16 * 7**4)  # 16 squares of 4 cells, each with 7 possible contents
@@ -45,11 +49,11 @@ class Greedy(BatchAgent):
 
 
 starts = Book.shipped(rules).positions("training")  # mid-game positions in which neither side is ahead
-games = starts.take(np.arange(256))
-for _ in range(int(sys.argv[1]) if sys.argv[1:] else 20_000):
+games = starts.take(np.arange(GAMES))
+for _ in range(ROUNDS):
     values = move_values(games)
     errors = values.max(axis=1) - value(games)
-    np.add.at(table, patterns(games), 0.01 * errors[:, None])  # unlike +=, this counts a repeated index each time
+    np.add.at(table, patterns(games), RATE * errors[:, None])  # unlike +=, this counts a repeated index each time
     # A little noise on the values makes the agent explore.
     games = games.play((values + rng.gumbel(0, 0.02, values.shape)).argmax(axis=1))
     over = games.over()

@@ -17,6 +17,7 @@ from chain_reaction_agents import evaluate
 from chain_reaction_env.wrappers import MaskInObservation
 
 STEPS = int(sys.argv[1]) if sys.argv[1:] else 30_000
+ROLLOUT_STEPS = 1024
 GAMMA = 0.9
 
 
@@ -54,13 +55,14 @@ actor = ProbabilisticActor(
     return_log_prob=True,
 )
 critic = ValueOperator(Network(is_critic=True), ["observation"])
-advantage = GAE(gamma=GAMMA, lmbda=0.6, value_network=critic)
+add_advantages = GAE(gamma=GAMMA, lmbda=0.6, value_network=critic)
 loss = ClipPPOLoss(actor, critic, normalize_advantage=True)
 optimiser = torch.optim.Adam(loss.parameters(), 2e-3)
 
-for rollout in Collector(env, actor, frames_per_batch=1024, total_frames=STEPS // 1024 * 1024):
+rollout_count = STEPS // ROLLOUT_STEPS
+for rollout in Collector(env, actor, frames_per_batch=ROLLOUT_STEPS, total_frames=rollout_count * ROLLOUT_STEPS):
     with torch.no_grad():
-        steps = advantage(rollout).reshape(-1)
+        steps = add_advantages(rollout).reshape(-1)
     # Each step is learned from twice, in a random order.
     for batch in torch.randperm(2 * len(steps)).remainder(len(steps)).split(256):
         losses = loss(steps[batch])

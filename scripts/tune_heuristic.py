@@ -1,7 +1,7 @@
 """Is there a better heuristic than the paper's two? python scripts/tune_heuristic.py [GAMES]
 
 The paper's two minimax agents are Orb, which counts orbs, and Cell, which counts cells. This script's heuristic counts
-orbs, and adds up to three weights for each occupied cell:
+orbs. For each occupied cell, it also adds those of these three weights that apply:
 
 - "cell", for any such cell;
 - "loaded", if one more orb would explode the cell;
@@ -19,7 +19,7 @@ from chain_reaction_env import make_agent
 GAMES = int(sys.argv[1]) if sys.argv[1:] else 2000
 ORB = "minimax:heuristic=orb"
 CELL = "minimax"
-STEPS = 1, 0.5, 0.25  # how far each pass tries moving a weight up and down. An orb counts 1
+STEP_SIZES = 1, 0.5, 0.25  # how far each pass tries moving a weight up and down. An orb counts 1
 
 
 def agent_with(weights):
@@ -48,7 +48,7 @@ def validation_score(weights):
 
 best = {"cell": 0.0, "loaded": 0.0, "rim": 0.0}  # with no weights, the heuristic is Orb's
 best_score = validation_score(best)
-for step in STEPS:
+for step in STEP_SIZES:
     for name in list(best):
         for candidate in [best | {name: best[name] + change} for change in (step, -step)]:
             score = validation_score(candidate)

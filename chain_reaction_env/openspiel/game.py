@@ -50,6 +50,7 @@ class ChainReactionGame(pyspiel.Game):
         given: dict[str, Any] = _DEFAULTS | (params or {})
         overrides = {name: given[name] or None for name in _RULE_SETTINGS}  # `rules_from` ignores a None
         rules = rules_from(given["rules"], **overrides)
+        max_moves = whole("max_moves", given["max_moves"], 0, 10**9) or rules.max_moves
         info = pyspiel.GameInfo(
             num_distinct_actions=rules.cells,
             max_chance_outcomes=0,
@@ -57,7 +58,7 @@ class ChainReactionGame(pyspiel.Game):
             min_utility=-1.0,
             max_utility=1.0,
             utility_sum=0.0,
-            max_game_length=whole("max_moves", given["max_moves"], 0, 10**9) or rules.max_moves,
+            max_game_length=max_moves,
         )
         super().__init__(_TYPE, info, params or {})
         self.rules = rules
@@ -152,6 +153,7 @@ class _Observer:
 
     def __init__(self, rules: Rules) -> None:
         self.tensor = np.zeros(np.prod(rules.observation_shape), np.float32)
+        # OpenSpiel reads both attributes. They share memory, so writing to `dict` also fills `tensor`.
         self.dict = {"observation": self.tensor.reshape(rules.observation_shape)}
 
     def set_from(self, state: ChainReactionState, player: int) -> None:

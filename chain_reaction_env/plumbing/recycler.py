@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 WORTHWHILE_BYTES = 2**22  # 4 MB. A smaller array needs no Recycler, as the allocator reuses small blocks itself
-_KEPT = 2  # how many blocks to keep. One is too few, as a caller usually still holds its previous array
+_MAX_BLOCKS = 2  # one block is too few, as a caller usually still holds its previous array
 
 
 class Recycler:
@@ -29,7 +29,7 @@ class Recycler:
         # Every view that the caller takes must keep `array` alive, or the block would look free. Building `array` on
         # the memoryview `block.data` ensures that. Otherwise NumPy would link each view straight to `block`.
         array = np.frombuffer(block.data, dtype)
-        self._blocks = [*self._blocks, (block, weakref.ref(array))][-_KEPT:]
+        self._blocks = [*self._blocks, (block, weakref.ref(array))][-_MAX_BLOCKS:]
         return array.reshape(shape)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -23,7 +23,7 @@ class UnknownArgument(TypeError, ValueError):
     """The error for an unknown keyword argument.
 
     TorchRL finds out whether an argument is accepted by passing it and looking for Python's usual TypeError. So this
-    error is a TypeError too, and has the same wording.
+    error is a TypeError too, and its message uses Python's words, "got an unexpected keyword argument".
     """
 
 

@@ -51,7 +51,7 @@ def heartbeat() -> float:
 
 
 def stop_orders() -> tuple[threading.Event, ...]:
-    """The events that can stop this thread. Another thread can watch them while this one is blocked."""
+    """The events that can stop the calling thread. Another thread can watch them while the caller is blocked."""
     return _orders.stops
 
 

@@ -33,6 +33,7 @@ def mover_score(book: Book, heuristic: str) -> float:
     depth = 5 if book.rules == Rules.paper() else 3
     agent = f"minimax:depth={depth},heuristic={heuristic}"
     games = evaluate(agent, agent, 2 * len(book.evaluation), rules=book.rules, empty_games=0).games
+    # `game.opening` is the number of moves in the opening, so its parity is the seat that moves next.
     return np.mean([game.score(game.opening % 2) for game in games])
 
 
@@ -41,15 +42,15 @@ def table_row(rules: Rules) -> list[object]:
     lengths = [len(opening) for opening in book.evaluation]
     if rules.variant == "paper":
         agent = "value:depth=1"
-        plies = 200
+        max_plies = 200
     else:
         agent = "search:depth=1"
         # Every classic move adds one orb to the board, so a game that is longer than an opening cannot reach it.
-        plies = max(lengths)
+        max_plies = max(lengths)
 
     row = [rules, f"{min(lengths)} to {max(lengths)}", f"`{agent}`"]
     for starts in book.positions("training"), Positions.initial(rules, 1), book.mixed():
-        row.append(f"{share_reached(book, make_agent(agent), starts, plies):.2%}")
+        row.append(f"{share_reached(book, make_agent(agent), starts, max_plies):.2%}")
     for heuristic in "orb", "cell":
         row.append(f"{mover_score(book, heuristic):.1%}")
     return row

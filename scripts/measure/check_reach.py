@@ -2,7 +2,8 @@
 
     python scripts/measure/check_reach.py [SPEC]...
 
-A small share shows that training could not have taught the network these openings. docs/baselines.md has the results.
+A spec names an agent, as in "alphazero:simulations=0". A small share shows that training could not have taught the
+network these openings. docs/baselines.md has the results.
 """
 
 import sys

@@ -2,9 +2,9 @@
 
     python scripts/measure/check_verdicts.py [COUNT]
 
-The positions come from games between two shallow minimax agents, on all four ids. From each position, Solver plays the
-winning side and `value:depth=5` plays the losing side. The script gets Solver's moves from `Roster.move`, as the page
-does. docs/play.md has the results.
+The positions come from games between two shallow minimax agents, in all four registered environments. From each
+position, Solver plays the winning side and `value:depth=5` plays the losing side. Solver is the agent "perfect", and
+the script gets its moves from `Roster.move`, as the page does. docs/play.md has the results.
 """
 
 import sys
@@ -40,7 +40,7 @@ def solver_wins(rules: Rules, moves: list[int], seat: int) -> bool:
     """Finish the game that begins with `moves`, with Solver in `seat`, and return whether Solver won it."""
     state = State.from_moves(rules, moves)
     while state.winner is None and len(moves) < rules.max_moves:
-        move = roster.move("perfect", state, moves, 0) if state.player == seat else defender.select_move(state)
+        move = roster.move("perfect", state, moves, seed=0) if state.player == seat else defender.select_move(state)
         moves.append(move)
         state = state.play(move)
     return state.winner == seat
@@ -49,7 +49,7 @@ def solver_wins(rules: Rules, moves: list[int], seat: int) -> bool:
 for rules in IDS.values():
     games = evaluate("minimax:depth=3", "minimax:depth=2", GAMES_PER_ID, rules=rules, empty_games=0).games
     wins = []
-    for game in games[:GAMES_PER_ID]:
+    for game in games[:GAMES_PER_ID]:  # `evaluate` rounds an odd number of games up
         proven = first_proven(rules, game.moves)
         if proven is not None:
             wins.append(solver_wins(rules, *proven))

@@ -2,8 +2,8 @@
 
     python scripts/measure/compare_self_play.py [SECONDS]
 
-Each method trains three seeds on one core. The two callbacks train the model of the README's example. That model's
-learning rate normally falls as it uses up its steps, and here it falls as it uses up its time.
+Each method trains three seeds on one core. Two of the methods are Stable-Baselines3 callbacks, which train the model of
+the README's example. In the README, the learning rate falls as the steps run out. Here it falls as the time runs out.
 """
 
 import re
@@ -22,7 +22,7 @@ SECONDS = float(sys.argv[1]) if sys.argv[1:] else 20
 SEEDS = range(3)
 README = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
 # The README's example, up to the line that starts training
-LEARNER = re.search(r"```python\n(.*?)model\.learn", README, re.DOTALL)[1]
+MODEL_SOURCE = re.search(r"```python\n(.*?)model\.learn", README, re.DOTALL)[1]
 
 
 class TimeBudget(BaseCallback):
@@ -31,6 +31,7 @@ class TimeBudget(BaseCallback):
     def __init__(self, seconds: float) -> None:
         super().__init__()
         self.seconds = seconds
+        self.started = 0.0  # the processor time at which training began
 
     def _on_training_start(self) -> None:
         self.started = time.process_time()
@@ -46,7 +47,7 @@ class TimeBudget(BaseCallback):
 
 def train_with_callback(callback: BaseCallback, seed: int, seconds: float = SECONDS) -> BaseAlgorithm:
     variables = {}
-    exec(LEARNER.replace("seed=0", f"seed={seed}"), variables)
+    exec(MODEL_SOURCE.replace("seed=0", f"seed={seed}"), variables)
     return variables["model"].learn(10**9, callback=[callback, TimeBudget(seconds)])
 
 

@@ -32,6 +32,7 @@ def code_cell(block: str, files: set[str]) -> dict:
 def cells_of(page: str) -> Iterator[dict]:
     """Yield a code cell for each block of Python, and a Markdown cell for the text between two blocks."""
     files = set()
+    # The pattern has a group, so `re.split` returns text and code alternately.
     for index, part in enumerate(re.split(r"```python\n(.*?)```", page, flags=re.DOTALL)):
         if index % 2 == 0:
             yield {"cell_type": "markdown", "source": part.strip()}

@@ -22,11 +22,11 @@ QUOTAS = dict(zip(GRADES, (300, 380, 230, 110), strict=True))
 # How many positions the solver may search: to prove that a position is won, and then to solve each of its moves
 NODES_PER_POSITION = 1000
 NODES_PER_MOVE = 6000
-MAX_OTHER_MOVES = 3
+MAX_OTHER_MOVES = 3  # the most moves in a puzzle that do not clearly lose
 PLAYERS = ["random", "minimax:depth=2", "minimax:depth=3", "minimax:depth=2,heuristic=orb"]
 
 rng = random.Random(0)
-seen = set()
+seen_keys = set()
 puzzles = {length: [] for length in GRADES}
 
 
@@ -40,16 +40,18 @@ def puzzle_from(game: Game) -> Puzzle | None:
     positions = Positions.of(states)
     children, parents, _ = positions.children()
     # Solving is slow, so a quick search picks the candidates: positions in which all but a few moves clearly lose.
-    losing_moves = np.bincount(parents, minimax_values(children, 5, "orb", WIN - 1, WIN) >= WIN)
-    other_moves = np.bincount(parents) - losing_moves
-    candidates = np.flatnonzero((losing_moves > 0) & (other_moves > 0) & (other_moves <= MAX_OTHER_MOVES)).tolist()
+    opponent_wins = minimax_values(children, depth=5, heuristic="orb", alpha=WIN - 1, beta=WIN) >= WIN
+    losing_counts = np.bincount(parents, weights=opponent_wins)
+    other_counts = np.bincount(parents) - losing_counts
+    candidates = np.flatnonzero((losing_counts > 0) & (other_counts > 0) & (other_counts <= MAX_OTHER_MOVES)).tolist()
+    # A position has the same key as its reflections and rotations.
     keys = {index: positions.take([index]).canonical()[0] for index in candidates}
     for index in rng.sample(candidates, len(candidates)):
-        if keys[index] in seen:
+        if keys[index] in seen_keys:
             continue
-        seen.add(keys[index])
+        seen_keys.add(keys[index])
         state = states[index]
-        is_won = solve(state, None, nodes=NODES_PER_POSITION).outcome == "win"
+        is_won = solve(state, seconds=None, nodes=NODES_PER_POSITION).outcome == "win"
         if is_won and needs_more(grade(state)):
             winning = winning_moves(state, NODES_PER_MOVE)
             if winning:
@@ -59,7 +61,7 @@ def puzzle_from(game: Game) -> Puzzle | None:
 
 for seed, agent in enumerate(itertools.cycle(PLAYERS)):
     for game in evaluate(agent, agent, games=2, seed=seed, empty_games=200, threads=1).games:
-        puzzle = None if game.opening else puzzle_from(game)
+        puzzle = None if game.opening else puzzle_from(game)  # skip the games that start from the book
         if puzzle:
             puzzles[puzzle.grade].append(puzzle)
     print({length: len(found) for length, found in puzzles.items()}, flush=True)

@@ -18,7 +18,8 @@ SEATS = "First", "Second", "Third", "Fourth"
 
 rows = []
 for name in ("paper-7x7-3p", "paper-7x7-4p", "classic-9x6-3p", "classic-9x6-4p"):
-    match = evaluate(AGENT, AGENT, 1, rules=name, empty_games=GAMES)
+    # A match must have some games from the opening book, so ask for the fewest and then leave them out.
+    match = evaluate(AGENT, AGENT, games=1, rules=name, empty_games=GAMES)
     games = [game for game in match.games if not game.opening]
     distinct_games = len({game.moves for game in games})
     scores = [""] * len(SEATS)

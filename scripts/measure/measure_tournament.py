@@ -2,8 +2,8 @@
 
     python scripts/measure/measure_tournament.py [ENTRIES] [GAMES]
 
-The memory figure is the total for the referee and the entries' processes. Memory that several processes share is
-counted once, which works only on Linux.
+An entry is one student's agent. The memory figure is the total for this process and the entries' processes. Memory that
+several processes share is counted once, which works only on Linux.
 """
 
 import contextlib
@@ -57,6 +57,7 @@ with tempfile.TemporaryDirectory() as folder:
     finished.set()
 
 games = sum(len(match.games) for match in standings.matches)
+# `game.opening` counts the moves that came from the opening book, which no entry played.
 moves = sum(len(game.moves) - game.opening for match in standings.matches for game in match.games)
 print(f"{games:,} games and {moves:,} moves in {seconds:.0f} s, with {sum(standings.forfeits.values())} forfeits")
 print(f"At most {max(gigabytes):.2f} GB. Every ten seconds: {' '.join(f'{each:.2f}' for each in gigabytes)}")

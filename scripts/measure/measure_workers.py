@@ -49,12 +49,19 @@ def table_row(algo: str, options: dict, clusters: list[LocalCluster]) -> tuple:
                 settings = make_settings(algo, cluster=cluster.scheduler_address, **options)
                 starts = trainer.starts(settings.empty_share)
                 actors = ClusterActors(trainer.ALGORITHM(settings), starts, trainer.rng, connection)
-                rate = positions_per_second(lambda actors=actors: len(actors.collect(network).positions), 2)
+                rate = positions_per_second(
+                    lambda actors=actors: len(actors.collect(network).positions), calls_per_round=2
+                )
                 playing_rates.append(rate)
                 samples = actors.collect(network)
+
+        def learn_once() -> int:
+            positions, _ = trainer.advance(progress=0.5, steps_wanted=1)
+            return positions
+
         # To time the learner alone, give it the same samples every time instead of letting it play.
         with mock.patch.object(trainer._actors, "collect", lambda _: samples):
-            learner_speed = positions_per_second(lambda: trainer.advance(0.5, 1)[0], 1)
+            learner_speed = positions_per_second(learn_once, calls_per_round=1)
 
     one_worker, two_workers = playing_rates
     bytes_sent = len(pickle.dumps(samples)) + len(pickle.dumps(network))

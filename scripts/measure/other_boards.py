@@ -1,4 +1,4 @@
-"""Measure how the shipped agents play on boards other than the four ids. docs/baselines.md has the results.
+"""Measure how the shipped agents play outside the four registered environments. docs/baselines.md has the results.
 
 python scripts/measure/other_boards.py [RULES]...
 """
@@ -18,7 +18,7 @@ for rules in sys.argv[1:] or BOARDS:
     for agent in AGENTS:
         match = evaluate(agent, "minimax:heuristic=orb", GAMES, rules=rules, empty_games=0)
         row.append("{:.1%} ({:.1%} to {:.1%})".format(match.score, *match.interval))
-    # `ppo-features` played last. It has no weights for these rules, so note which id's weights it used.
+    # `ppo-features` played last. It has no weights for these rules, so note which environment's weights it used.
     row.append(match.weights[0].removeprefix("ppo-features-"))
     rows.append(row)
 print(Table("", ("Rules", "`value`", "`ppo-features`", "Weights of"), rows).markdown())

@@ -2,8 +2,11 @@
 
     python scripts/measure/rate_ladders.py [RULES]...
 
-The stored ratings were made by this script. It does not replace them, because scorecards can only be compared while
-the ladder stays the same. Each rung plays only the rungs near it, since a one-sided match says little about a rating.
+A ladder is a series of ever stronger agents, called rungs, against which other agents are rated. Each rung plays only
+the rungs near it, since a one-sided match says little about a rating.
+
+This script made the stored ratings. Running it again does not replace them, because scorecards can only be compared
+while the ladder stays the same.
 """
 
 import sys
@@ -28,7 +31,7 @@ def rate(rules: Rules) -> dict[str, elo_model.Rating]:
         for stronger in order[index + 1 : index + 1 + NEIGHBOURS]:
             games = QUICK_GAMES if stronger in quick else GAMES
             scores[weaker, stronger] = evaluate(weaker, stronger, games, rules=rules, empty_games=0).opening_scores
-    return elo_model.fit(scores, {"minimax": 0})
+    return elo_model.fit(scores, {"minimax": 0})  # the scale is fixed by giving "minimax" a rating of 0
 
 
 for name in sys.argv[1:] or IDS:

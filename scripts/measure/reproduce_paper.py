@@ -17,23 +17,25 @@ OUR_COLUMNS = "Our wins", "Distinct", "Our rounds", "Time a game"
 
 def games_by_seat(agent: str, opponent: str, games: int = GAMES) -> list[list[Game]]:
     """Play from the empty board. Return two lists: the games in which `agent` moved first, and second."""
-    match = evaluate(agent, opponent, 2, empty_games=games, threads=1)
+    # A match must have some games from the opening book, so ask for the fewest and then leave them out.
+    match = evaluate(agent, opponent, games=2, empty_games=games, threads=1)
     from_empty_board = [game for game in match.games if not game.opening]
     return [[game for game in from_empty_board if game.seat == seat] for seat in (0, 1)]
 
 
 def our_columns(games: list[Game], seat: int) -> tuple[str, ...]:
-    """Return the cells of `OUR_COLUMNS`, with the wins counted for the player in `seat`."""
+    """Return a row's entries under `OUR_COLUMNS`, with the wins counted for the player in `seat`."""
     wins = sum(game.winner == seat for game in games)
     distinct_games = len({game.moves for game in games})
     # The paper's "moves" are rounds: a move by each player.
     rounds = [(len(game.moves) + 1) // 2 for game in games]
-    deciles = statistics.quantiles(rounds * 2, n=10)  # doubled, since `quantiles` refuses a single value
+    deciles = statistics.quantiles(rounds * 2, n=10)  # the list is repeated, since `quantiles` refuses a single value
+    low, median, high = deciles[0], deciles[4], deciles[8]  # the 10th, 50th and 90th percentiles
     seconds = statistics.mean(sum(game.seconds) for game in games)
     return (
         f"{wins:,} of {len(games):,} ({wins / len(games):.1%})",
         f"{distinct_games:,}",
-        f"{deciles[4]:.0f} ({deciles[0]:.0f} to {deciles[8]:.0f})",
+        f"{median:.0f} ({low:.0f} to {high:.0f})",
         duration(seconds),
     )
 
@@ -61,6 +63,7 @@ def print_games_between_heuristics() -> None:
     # With `ties=first` the agents are deterministic, so one game in each seat is all there is.
     for ties, count in ("first", 2), ("random", GAMES):
         orb_first, cell_first = games_by_seat(f"{ORB},ties={ties}", f"{CELL},ties={ties}", count)
+        # In the paper, the second player won the one game in each order, after 15 and 29 rounds.
         rows.append(("Orb, Cell", ties, "1 of 1", 15, *our_columns(orb_first, seat=1)))
         rows.append(("Cell, Orb", ties, "1 of 1", 29, *our_columns(cell_first, seat=1)))
     for name, agent in ("Orb, Orb", ORB), ("Cell, Cell", CELL):
@@ -73,6 +76,7 @@ def print_games_between_heuristics() -> None:
 def book_row(rules: str, agent: str, opponent: str, games: int) -> tuple[object, ...]:
     match = evaluate(agent, opponent, games, rules=rules, empty_games=GAMES // 2)
     score = "{:.1%} ({:.1%} to {:.1%})".format(match.score, *match.interval)
+    # `game.opening` is the number of moves in the opening, so its parity is the seat that moves next.
     mover_score = statistics.mean(game.score(game.opening % 2) for game in match.games if game.opening)
     empty_board = [f"{tally.win_rate:.1%}" for tally in match.empty_board]
     names = f"`{agent}`", f"`{opponent}`"

@@ -2,7 +2,7 @@
 
     python scripts/measure/same_games.py
 
-Before it plays, the script checks the rules against the test vectors.
+Before it plays, the script checks the rules against the test vectors, which are stored games with known results.
 """
 
 import hashlib

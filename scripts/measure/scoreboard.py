@@ -3,10 +3,11 @@
     python scripts/measure/scoreboard.py [shipped] [stock] [--update]
 
 Each row comes from one scorecard. Finished rows are saved in runs/scoreboard, so delete that folder to measure again.
-The stock learners have to be trained first, which takes an hour and a half.
+The stock learners are the untuned Stable-Baselines3 models of stock_learners.py. The script trains them first if it has
+to, which takes an hour and a half.
 
-With --update, the script also redraws their learning curves in docs/images, and stores the shipped agents' new ratings
-in the ladder files.
+With --update, the script also redraws the stock learners' curves in docs/images. It stores the shipped agents' new
+ratings too, in the ladder files, which hold the fixed Elo ratings.
 """
 
 import json
@@ -38,7 +39,7 @@ def cached(name: str, measure: Callable[[], dict]) -> dict:
     return json.loads(path.read_text())
 
 
-def cells(card: dict) -> list[str]:
+def table_cells(card: dict) -> list[str]:
     """Format a scorecard as the cells under `HEADER`."""
     texts = []
     for score in *card["scores"].values(), *card["empty_scores"].values():
@@ -63,7 +64,7 @@ def score_shipped_agents(rules: Rules) -> dict[str, dict]:
     for spec in specs:
         cards[spec] = cached(f"{rules}-{spec}", lambda spec=spec: scorecard(spec, rules=rules).to_dict())
     best_first = sorted(cards, key=lambda spec: -cards[spec]["elo"]["mean"])
-    rows = [[f"`{spec}`", *cells(cards[spec])] for spec in best_first]
+    rows = [[f"`{spec}`", *table_cells(cards[spec])] for spec in best_first]
     header = ["Agent", *HEADER]
     if rules == Rules.paper():
         header += ["Blunders", "Exploit"]
@@ -75,7 +76,10 @@ def score_shipped_agents(rules: Rules) -> dict[str, dict]:
 
 
 def update_ladder(rules: Rules, cards: dict[str, dict]) -> None:
-    """Store the agents' new ratings in the ladder file. The rungs keep theirs, so that scorecards stay comparable."""
+    """Store the agents' new ratings in the ladder file.
+
+    The rungs are the agents that others are rated against. They keep their ratings, so that scorecards stay comparable.
+    """
     ratings = {spec: ladder(rules)[spec]._asdict() for spec in rungs(rules)}
     for spec, card in cards.items():
         elo, low, high = map(round, card["elo"].values())
@@ -96,7 +100,8 @@ def score_stock_learners(update: bool) -> None:
         curves = [json.loads(model.with_name("curve.json").read_text())["curve"] for model in models]
         minutes = sum(curve[-1]["minutes"] for curve in curves) / len(curves)
         each_elo = ", ".join(f"{seed['elo']['mean']:+.0f}" for seed in card["seeds"])
-        rows.append([name, *cells(card)[:-1], each_elo, f"{minutes:.0f}"])
+        # `[:-1]`, here and in the header, leaves out the column "Time a move".
+        rows.append([name, *table_cells(card)[:-1], each_elo, f"{minutes:.0f}"])
     header = "Learner", *HEADER[:-1], "Each seed's Elo", "Minutes a seed"
     print(f"Stock learners\n\n{Table('', header, rows).markdown()}")
     if update:

@@ -51,7 +51,8 @@ def draw_replies(path: Path) -> None:
         picture = render.picture(state.orbs, state.owners, state.last_move)
         boards.append(np.pad(picture, ((MARGIN, MARGIN), (MARGIN, MARGIN), (0, 0)), constant_values=255))
     grid_rows = [np.hstack(boards[first : first + rules.cols]) for first in range(0, rules.cells, rules.cols)]
-    Image.fromarray(np.vstack(grid_rows)).reduce(3).quantize(128).save(path)
+    grid = Image.fromarray(np.vstack(grid_rows))
+    grid.reduce(factor=3).quantize(colors=128).save(path)
 
 
 if not sys.argv[1:]:

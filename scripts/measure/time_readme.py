@@ -21,14 +21,14 @@ README = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
 # The README's example, up to the line that prints the result
 EXAMPLE = re.search(r"```python\n(.*?)\nprint\(", README, re.DOTALL)[1]
 OPENINGS = set(Book.shipped("paper-5x5").positions("evaluation").canonical())
-step = ChainReactionVecEnv.step
+original_step = ChainReactionVecEnv.step
 visited = []
 
 
 def recording_step(envs: ChainReactionVecEnv, actions: np.ndarray) -> tuple:
     """Step as usual, and remember the positions in `visited`."""
     visited.append(envs.positions)
-    return step(envs, actions)
+    return original_step(envs, actions)
 
 
 # Run the example for a single step first, so that importing and compiling are not timed.

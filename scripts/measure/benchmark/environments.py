@@ -28,6 +28,7 @@ CARTPOLE_MASK = np.ones(2)  # CartPole has no mask, since its two actions are al
 
 def random_legal(masks: np.ndarray) -> np.ndarray:
     """Choose a random legal action from each mask."""
+    # A legal action gets a random number from 1 to 2, and an illegal one gets 0. The highest number is chosen.
     return (masks * (1 + rng.random(masks.shape, np.float32))).argmax(axis=-1)
 
 
@@ -64,7 +65,7 @@ def vector_rates(env_id: str, games: int = 1024, steps: int = 300, **arguments: 
             continue
         actions.append(random_legal(info["action_mask"]))
         episodes = envs._batch.games
-        # A closed episode is replaced during this step, so its count of plies starts again from 0.
+        # An episode is "closed" if the previous step ended it. This step replaces it, so its plies count from 0.
         plies_before = np.where(episodes["closed"], 0, episodes["plies"])
         info = envs.step(actions[-1])[-1]
         plies += int((episodes["plies"] - plies_before).sum())
@@ -118,7 +119,12 @@ def gymnax_rates(
 
     env, params = make_gymnax(ID, **arguments)
     keys = list(jax.random.split(jax.random.key(0), (steps, games)))
-    step = jax.jit(jax.vmap(lambda *given: _without_final(env.step(*given, params))))
+
+    @jax.jit
+    @jax.vmap
+    def step(key: jax.Array, state: object, action: jax.Array) -> tuple:
+        return _without_final_observation(env.step(key, state, action, params))
+
     observations, first = jax.vmap(env.reset)(keys[0])
     state = first
     actions = []
@@ -136,10 +142,11 @@ def gymnax_rates(
             state = step(key, state, action)[1]
         jax.block_until_ready(state)
 
-    def next_pair(pair: tuple, given: tuple) -> tuple[tuple, None]:
+    def next_pair(pair: tuple, key_and_action: tuple) -> tuple[tuple, None]:
         """Step once. The pair is (observations, state): without the observations, JAX would skip computing them."""
-        key, action = given
-        return step(key, pair[1], action)[:2], None
+        _, state = pair
+        key, action = key_and_action
+        return step(key, state, action)[:2], None
 
     scan = jax.jit(functools.partial(jax.lax.scan, next_pair))
     stacked = jax.numpy.stack(keys), jax.numpy.stack(actions)
@@ -151,7 +158,7 @@ def gymnax_rates(
     return games * steps / seconds, plies / seconds
 
 
-def _without_final(results: tuple) -> tuple:
+def _without_final_observation(results: tuple) -> tuple:
     """Drop `final_observation` from a step's info. pgx and `make_vec` do not compute it, so this is a fair race."""
     *others, info = results
     return *others, {name: value for name, value in info.items() if name != "final_observation"}
@@ -253,12 +260,13 @@ def seconds_per_cell(rules: str) -> float:
 
 def bytes_per_game(games: int, **arguments: object) -> float:
     """Return the peak memory of a batch, per game. It includes the spaces, and the results of two steps at once."""
-    gym.make_vec(ID, 1, **arguments).reset()
+    gym.make_vec(ID, 1, **arguments).reset()  # so that what is loaded only once is not counted
     tracemalloc.start()
     envs = gym.make_vec(ID, games, **arguments)
-    kept = envs.reset(seed=0)
+    results = envs.reset(seed=0)
     for _ in range(4):
-        kept = envs.step(kept[-1]["action_mask"].argmax(axis=1))
+        info = results[-1]
+        results = envs.step(info["action_mask"].argmax(axis=1))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / games
@@ -269,8 +277,8 @@ def memory_growth(steps: int = 10**8, games: int = 1024) -> int:
     envs = gym.make_vec(ID, games)
     resident = []
     info = envs.reset(seed=0)[1]
-    for rounds in (1000, steps // games + 1):
-        for _ in range(rounds):
+    for calls in (1000, steps // games + 1):
+        for _ in range(calls):
             info = envs.step(info["action_mask"].argmax(axis=1))[-1]
         resident.append(psutil.Process().memory_info().rss)
     return resident[1] - resident[0]
@@ -310,6 +318,7 @@ def draw_chart(rates: dict[str, float]) -> None:
     axes = plots.new_axes(4.2)
     colours = [plots.BLUE if "Chain" in name else plots.ORANGE for name in rates]
     axes.barh(list(rates), list(rates.values()), color=colours)
+    # The limits of the y axis are reversed, so that the first bar is at the top.
     axes.set(xscale="log", xlabel="A second, on one core", ylim=(len(rates) - 0.4, -0.6))
     plots.save(axes.figure, Path(__file__).parents[3] / "docs" / "images" / "speed.png", overwrite=True)
 
@@ -327,7 +336,7 @@ def measure_on_one_core(minimax_two_threads: float, large_batch: list[float]) ->
     steps, plies = vector_rates(ID)
     same_step = vector_rates(ID, autoreset_mode="SameStep")[0]
     jax_plies = pgx_rate(ID)
-    pgx_plies = pgx_rate("connect_four")
+    connect_four_plies = pgx_rate("connect_four")
     cartpole_batch = vector_rates("CartPole-v1")[0]
     minimax_steps = vector_rates(ID, steps=100, opponent="minimax")[0]
     single_steps = single_rate(ID)
@@ -335,7 +344,7 @@ def measure_on_one_core(minimax_two_threads: float, large_batch: list[float]) ->
     rates = {
         "Chain Reaction, 1,024 games, plies": plies,
         "Chain Reaction in JAX, 1,024 games, plies": jax_plies,
-        "pgx Connect Four, 1,024 games, plies": pgx_plies,
+        "pgx Connect Four, 1,024 games, plies": connect_four_plies,
         "Chain Reaction, 1,024 games, steps": steps,
         "CartPole, 1,024 games, steps": cartpole_batch,
         "Chain Reaction through SB3, 1,024 games, steps": sb3_rate(),
@@ -358,10 +367,10 @@ def measure_on_one_core(minimax_two_threads: float, large_batch: list[float]) ->
     huge_batch_steps, _ = vector_rates(ID, 65_536)
     ratios = {
         "Speed of one game, relative to CartPole": f"{single_steps / cartpole_single:.2f}x",
-        "Speed of 1,024 games, relative to pgx's Connect Four": f"{plies / pgx_plies:.1f}x",
-        "Speed in JAX on 5x5, relative to pgx's Connect Four": f"{jax_plies / pgx_plies:.2f}x",
-        "The same with balanced starts": f"{pgx_rate(ID, start='balanced') / pgx_plies:.2f}x",
-        "The same on classic 9x6, from the empty board": f"{pgx_rate(CLASSIC) / pgx_plies:.2f}x",
+        "Speed of 1,024 games, relative to pgx's Connect Four": f"{plies / connect_four_plies:.1f}x",
+        "Speed in JAX on 5x5, relative to pgx's Connect Four": f"{jax_plies / connect_four_plies:.2f}x",
+        "The same with balanced starts": f"{pgx_rate(ID, start='balanced') / connect_four_plies:.2f}x",
+        "The same on classic 9x6, from the empty board": f"{pgx_rate(CLASSIC) / connect_four_plies:.2f}x",
         **gymnax_rows(jax_plies),
         "Speed of 1,024 games, relative to 1,024 CartPoles": f"{steps / cartpole_batch:.2f}x",
         'The previous row, with `observation="board"`': f"{board_steps / cartpole_batch:.2f}x",

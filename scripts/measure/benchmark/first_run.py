@@ -32,7 +32,7 @@ def short_run(algo: str) -> str:
 def programs(readme: str) -> dict[str, str]:
     """Return the source code of each program, by its label in the table."""
     example = re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1]
-    training, _ = example.split("\nprint(")
+    training, _ = example.split("\nprint(")  # the example without its scorecard
     return {
         "The first step against `random`": first_step("opponent='random'"),
         "The first step against minimax": first_step("opponent='minimax'"),

@@ -26,8 +26,8 @@ WHOLE_GAMES = {
 def select_move_time(spec: str, rules: str = "5x5", count: int = 2000) -> float:
     """Return the mean time of `select_move` on `count` positions: every seventh position of random games."""
     games = evaluate("random", "random", 2, rules=rules, empty_games=count // 8).games
-    lines = [game.moves[:ply] for game in games for ply in range(3, len(game.moves), 7)]
-    states = [State.from_moves(rules, line) for line in lines[:count]]
+    move_lists = [game.moves[:ply] for game in games for ply in range(3, len(game.moves), 7)]
+    states = [State.from_moves(rules, moves) for moves in move_lists[:count]]
     agent = make_agent(spec, seed=0)
     return fastest(lambda: [agent.select_move(state) for state in states]) / len(states)
 
@@ -61,6 +61,7 @@ def policy_overhead() -> str:
         return (seconds - Timed.seconds) / moves, Timed.seconds / moves
 
     torch.set_num_threads(1)
+    # The 175 inputs are the 7 planes of a 5x5 observation, and the 25 outputs are the cells' logits.
     network = Timed(torch.nn.Flatten(), torch.nn.Linear(175, 128), torch.nn.ReLU(), torch.nn.Linear(128, 25))
     overhead, network_time = min(once() for _ in range(REPEATS))
     return f"{duration(overhead)}, {duration(network_time)}"
@@ -74,7 +75,7 @@ def placement_time() -> float:
 
 
 def referee_overhead() -> float:
-    """Return the seconds that the referee adds to each move by running an agent in its own process, with a clock."""
+    """Return the seconds that a time limit adds to each move. A referee then runs the agent in a separate process."""
 
     def match(games: int, move_seconds: float | None) -> np.ndarray:
         """Return the seconds of a match and the number of moves that the agent made in it."""

@@ -16,13 +16,16 @@ from timing import CORES, on_one_core, print_rows
 from chain_reaction_agents import evaluate, train
 from chain_reaction_env import BatchAgent, make_agent
 
+NEVER = 10**12  # as `eval_every`, this is more steps than any run takes
+
 
 def training_split(algo: str, seconds: float = 30) -> str:
     """Return the shares of a run's time that go to the environment, the search and the network.
 
     The matches that the run plays for its learning curve are not counted.
     """
-    # The functions to time, and the part that each belongs to
+    # The functions to time, and the part that each belongs to. A trainer's `advance` calls the other functions, and
+    # the rest of its time counts as the network's.
     parts = {
         "chain_reaction_env.vector:ChainReactionVectorEnv.step": "environment",
         "chain_reaction_agents.learning.actors:play": "environment",
@@ -56,7 +59,7 @@ def training_split(algo: str, seconds: float = 30) -> str:
         train(algo, f"{folder}/warm", steps=1, threads=1)
         for name, part in parts.items():
             patches.enter_context(mock.patch(name.replace(":", "."), timed(pkgutil.resolve_name(name), part)))
-        train(algo, f"{folder}/timed", minutes=seconds / 60, threads=1, eval_every=10**12)
+        train(algo, f"{folder}/timed", minutes=seconds / 60, threads=1, eval_every=NEVER)
     return ", ".join(f"{spent[part] / spent.total():.1%}" for part in ("environment", "search", "network"))
 
 
@@ -64,7 +67,7 @@ def timed_run(algo: str, steps: int, threads: int, **settings: object) -> tuple[
     """Train, and return the steps per second and the trained agent. Start-up and evaluation are not timed."""
     with tempfile.TemporaryDirectory() as folder:
         train(algo, f"{folder}/warm", steps=1, threads=threads, **settings)
-        run = train(algo, f"{folder}/timed", steps=steps, threads=threads, eval_every=10**12, **settings)
+        run = train(algo, f"{folder}/timed", steps=steps, threads=threads, eval_every=NEVER, **settings)
         return run.status.steps / run.status.training_seconds, make_agent(run)
 
 
