@@ -99,8 +99,11 @@ class ChainReactionAEC(AECEnv):
         )
         self.render_mode = self._game.render_mode
         self._over = False
+        # The observation and the action mask of the agent to move. `_select_next_agent` sets them.
+        self._observation: np.ndarray
+        self._mask: np.ndarray
         self._kind = observation
-        self._replaces_moves = illegal_move.strip().lower() == "random"
+        self._replaces_illegal_moves = illegal_move.strip().lower() == "random"
         self.possible_agents = [f"player_{seat}" for seat in range(rules.players)]
         self.action_spaces = {agent: spaces.Discrete(rules.cells) for agent in self.possible_agents}
         self.observation_spaces = {
@@ -153,9 +156,9 @@ class ChainReactionAEC(AECEnv):
         self._cumulative_rewards[mover] = 0.0  # in PettingZoo, this total counts from the agent's own last move
         if reward or terminated or truncated:  # the mover's reward is 0 unless somebody goes out
             self._record_rewards(info["rewards"].tolist(), terminated, truncated)
-        # Update the info only if the move could have been illegal. An illegal move either forfeits, which makes
-        # `reward` negative, or is replaced by a random move.
-        if reward or terminated or truncated or self._replaces_moves:
+        # An illegal move is either replaced by a random move, or forfeits and makes `reward` negative. So a step that
+        # fails this test was legal, and need not update the info.
+        if reward or terminated or truncated or self._replaces_illegal_moves:
             self.infos[mover] = {"illegal_move": bool(info["illegal_move"])}
 
     def last(self, observe: bool = True) -> Any:

@@ -94,7 +94,7 @@ def top_of_curve(rules: Rules) -> int:
 
 
 def network_batch(rules: Rules) -> int:
-    """The default batch size: both the number of games played at once and the positions in each gradient step."""
+    """The default batch size. It is both the number of games at once and the number of positions in a gradient step."""
     return _by_cells(rules, {64: 256}, beyond=32)
 
 
@@ -104,9 +104,9 @@ def batch_on_features(rules: Rules, steps: int | None, minutes: float | None) ->
     A small budget gets small batches, since otherwise the run would end after a few updates.
     """
     steps_in_time = math.inf if minutes is None else minutes * _CELL_STEPS_A_MINUTE / rules.cells
-    budget = min(steps_in_time, steps or math.inf)
+    budget_in_steps = min(steps_in_time, steps or math.inf)
     # With the square root, 4 times the budget gives twice as many batches, each twice as large.
-    size = max(1, budget) ** 0.5 / (4 if is_chaotic(rules) else 3)
+    size = max(1, budget_in_steps) ** 0.5 / (4 if is_chaotic(rules) else 3)
     nearest_power_of_two = 2 ** round(math.log2(size))
     return min(max(nearest_power_of_two, 16), 4 * network_batch(rules))
 
@@ -121,7 +121,7 @@ def allows_large_steps(rules: Rules) -> bool:
 
     Large steps do not suit classic games, where chain reactions make results hard to predict. Nor do they suit large
     boards, where many groups of cells share each of the network's lookup tables. In both cases games are also long, so
-    a high rate of random moves would put too many of them in one game.
+    at a high rate of exploration, each game would have too many random moves.
     """
     return _has_few_moves(rules, max_cells=25)
 

@@ -76,8 +76,8 @@ class NetworkAgent(Learned, CompiledPolicy):
         return agent
 
     def contents(self) -> tuple[Tensors, dict[str, Any]]:
-        search = {"simulations": self.simulations} if self.simulations else {}
-        return self.network.tensors, self.network.architecture | search
+        search_settings = {"simulations": self.simulations} if self.simulations else {}
+        return self.network.tensors, self.network.architecture | search_settings
 
     def check_rules(self, rules: Rules) -> None:
         super().check_rules(rules)
@@ -113,9 +113,10 @@ class NetworkAgent(Learned, CompiledPolicy):
     def _scores(self, turns: Turns) -> np.ndarray:
         """The network's logits or, with `simulations`, the logarithms of the search's improved policy.
 
-        `self.forward` takes positions here, so the inherited method, which passes it observations, cannot be used.
+        The inherited method passes observations to `self.forward`, but this agent's `forward` takes positions.
         """
         if not self.simulations:
             return self.forward(turns.positions).logits
         with np.errstate(divide="ignore"):  # an illegal move has the probability 0, whose logarithm is -inf
-            return np.log(with_tree_search(self.forward, self.simulations).search(turns.positions).policy)
+            found = with_tree_search(self.forward, self.simulations).search(turns.positions)
+            return np.log(found.policy)

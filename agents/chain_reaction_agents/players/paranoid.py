@@ -47,5 +47,6 @@ def move_values(state: State, heuristic: str, depth: int, judges: np.ndarray | N
 
 def _searcher(heuristic: str, nodes: int, seconds: float) -> np.ndarray:
     """Make the record that holds one search's settings and state."""
-    # The first three fields are the settings. The other four are the search's working state, which starts at zero.
-    return np.array([(_HEURISTICS[heuristic], nodes, seconds, 0, 0, 0, False)], paranoid.SEARCHER)
+    settings = _HEURISTICS[heuristic], nodes, seconds
+    initial_state = 0, 0, 0, False  # the fields nodes, deadline, seat and stopped
+    return np.array([settings + initial_state], paranoid.SEARCHER)

@@ -37,7 +37,8 @@ def load_agent(
     agent: ValueAgent | NetworkAgent
     with reading(path):
         tensors, about = load_agent_file(path)
-        if one_of("kind", about["kind"], ("value", *NETWORKS)) == "value":
+        kind = one_of("kind", about["kind"], ("value", *NETWORKS))
+        if kind == "value":
             if temperature or simulations is not None:
                 raise ValueError("a value agent has no temperature or simulations: give it a depth instead")
             agent = ValueAgent.from_contents(tensors, about, DEFAULT_DEPTH if depth is None else depth, seed)
@@ -70,7 +71,7 @@ class ShippedFeatures(CompiledPolicy):
         self.transfer = one_of("transfer", transfer, (False, True))
 
     def check_rules(self, rules: Rules) -> None:
-        self.agent_for(rules)
+        self.agent_for(rules)  # raises a ValueError if no shipped network may play these rules
 
     def agent_for(self, rules: Rules) -> NetworkAgent:
         return _load_shipped(self._file(rules))

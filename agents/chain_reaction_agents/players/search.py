@@ -39,7 +39,7 @@ class AlphaBeta(CompiledAgent):
         return None
 
     def module(self) -> NoReturn:
-        """Raise a ValueError. This agent is a search, and a value network's lookup tables have no PyTorch form."""
+        """Raise a ValueError, because neither a search nor a value network's lookup tables have a PyTorch form."""
         raise ValueError(f"agent {self.name!r} has no PyTorch form: take a neural one, such as klent or ppo-features")
 
     def check_rules(self, rules: Rules) -> None:
@@ -55,11 +55,11 @@ class AlphaBeta(CompiledAgent):
 
         Each move is searched separately, with the full allowance of `nodes` and `seconds`.
         """
-        children, parents, cells = positions.children()
+        children, parents, moves = positions.children()
         values = np.full((len(positions), positions.rules.cells), -np.inf)
-        no_noise = np.zeros(len(cells), np.uint64)
+        no_noise = np.zeros(len(moves), np.uint64)
         opponents_values = self._search(children, self.depth - 1, no_noise).values
-        values[parents, cells] = -opponents_values
+        values[parents, moves] = -opponents_values
         return values
 
     def position_values(self, positions: Positions) -> np.ndarray:
@@ -88,7 +88,7 @@ class AlphaBeta(CompiledAgent):
         rules.require_two_players(f"evaluating positions with {self.name}")
         self.check_rules(rules)
         moves = blank_moves(positions, noise)
-        found = search.Found(moves, np.empty_like(moves))
+        found = search.Found(moves, values=np.empty_like(moves))  # the kernel fills both arrays
         budget = search.Budget(depth, self.nodes, self.seconds)
         search.choose(rules.grid, workspace(), self.network(rules), positions.bitboards, budget, noise, found)
         return found
@@ -136,7 +136,8 @@ class Search(AlphaBeta):
             per_move_search.seconds = self.seconds / len(state.legal_moves())
             values = AlphaBeta.move_values(per_move_search, state)
         else:
-            values = dict(paranoid.move_values(state, "threats", depth=min(self.depth, state.rules.players)))
+            one_round = state.rules.players  # this search has no limit on nodes or seconds, so it must be shallow
+            values = dict(paranoid.move_values(state, "threats", depth=min(self.depth, one_round)))
         return {move: value if move == chosen else min(value, values[chosen] - 1) for move, value in values.items()}
 
     def _format_estimate(self, value: float) -> str:

@@ -40,25 +40,25 @@ def copy_for_numba(function: Function, arguments: int) -> tuple[Function, tuple[
     bound = signature_of(function).bind(*range(arguments), **keywords)
     bound.apply_defaults()
     copier = _NumbaCopier(function)
-    rest = list(bound.arguments.values())[arguments:]
-    return copier.copy_of(function), tuple(map(copier.copy_of, rest))
+    extra_values = list(bound.arguments.values())[arguments:]
+    return copier.copy_of(function), tuple(map(copier.copy_of, extra_values))
 
 
 def plain_function(function: Any) -> Any:
     """Return the plain Python function inside a partial, a method, a callable object or a Numba function."""
     while isinstance(function, functools.partial):
         function = function.func
-    function = getattr(function, "py_func", function)
-    if not inspect.isroutine(function):
+    function = getattr(function, "py_func", function)  # a Numba function
+    if not inspect.isroutine(function):  # a callable object
         function = type(function).__call__
-    return getattr(function, "__func__", function)
+    return getattr(function, "__func__", function)  # a method
 
 
 class _Copier:
     """Copies a function and, recursively, the helpers and data that it refers to. Library functions are not copied."""
 
     def __init__(self, function: Function) -> None:
-        self._home = _package_of(plain_function(function))  # the user's own package, which never counts as a library
+        self._users_package = _package_of(plain_function(function))  # it never counts as a library
         self._functions: dict[Function, Function] = {}  # the copy of each function that has been met so far
 
     def copy_of(self, value: Any) -> Any:
@@ -87,7 +87,8 @@ class _Copier:
 
         Such functions must not be copied. For example, Numba has its own `np.ones`, and would not recognise a copy.
         """
-        return function.__code__.co_filename.startswith(_INSTALLED) and _package_of(function) != self._home
+        is_installed = function.__code__.co_filename.startswith(_INSTALLED)
+        return is_installed and _package_of(function) != self._users_package
 
     def _copy_of_function(self, function: Any) -> Function:
         # The copy gets its own globals and closure variables, which are filled in below.

@@ -84,14 +84,13 @@ def tree_search(
         gumbel.draw_gumbels(np.ascontiguousarray(noise), gumbels)
     # A node takes one record, plus 8 bytes for each cell: 4 for a child's index and 4 for a prior probability.
     bytes_per_node = gumbel.node_dtype(rules.dtype).itemsize + 8 * rules.cells
-    size = max(1, _BYTES_AT_ONCE // ((simulations + 1) * bytes_per_node))  # the positions in each part
+    bytes_per_tree = (simulations + 1) * bytes_per_node
+    part_size = max(1, _BYTES_AT_ONCE // bytes_per_tree)
     # An empty batch is searched as one empty part, so that the result's arrays have the right shapes.
-    parts = [
-        _search(positions[first : first + size], evaluator, simulations, gumbels[first : first + size], settings)
-        for first in range(0, max(1, len(positions)), size)
-    ]
-    # Join the parts field by field.
-    return parts[0] if len(parts) == 1 else Found(*map(np.concatenate, zip(*parts, strict=True)))
+    parts = [slice(first, first + part_size) for first in range(0, max(1, len(positions)), part_size)]
+    results = [_search(positions[part], evaluator, simulations, gumbels[part], settings) for part in parts]
+    # Join the results field by field.
+    return results[0] if len(results) == 1 else Found(*map(np.concatenate, zip(*results, strict=True)))
 
 
 class TreeSearchAgent(BatchAgent):
@@ -199,7 +198,8 @@ def _search(
     move_values = np.zeros(gumbels.shape, np.float32)
     moves = np.empty(games, np.int64)
     gumbel.conclude(forest, moves, policy, visits, move_values)
-    return Found(moves, policy, forest.nodes["value"][:, 0].copy(), visits, move_values)
+    root_values = forest.nodes["value"][:, 0].copy()
+    return Found(moves, policy, root_values, visits, move_values)
 
 
 @functools.lru_cache(maxsize=8)
@@ -215,9 +215,9 @@ def _schedule(considered: int, simulations: int) -> np.ndarray:
     """
     # The rows for fewer than two moves stay as 0, 1, 2 and so on, since a single move gets every visit.
     schedule = np.tile(np.arange(simulations, dtype=np.int32), (considered + 1, 1))
-    for moves in range(2, considered + 1):
-        phases = math.ceil(math.log2(moves))
-        moves_left = moves
+    for move_count in range(2, considered + 1):
+        phases = math.ceil(math.log2(move_count))
+        moves_left = move_count
         visits = 0  # the visits that each remaining move has had
         row: list[int] = []
         while len(row) < simulations:
@@ -225,5 +225,5 @@ def _schedule(considered: int, simulations: int) -> np.ndarray:
             row += [count for count in range(visits, visits + rounds) for _ in range(moves_left)]
             visits += rounds
             moves_left = max(2, moves_left // 2)
-        schedule[moves] = row[:simulations]
+        schedule[move_count] = row[:simulations]
     return schedule

@@ -1,7 +1,7 @@
 """The `value` agent: a value network inside alpha-beta. It needs no PyTorch.
 
-The network sums weights that it looks up in tables (the "lookups"), and a small hidden layer corrects that sum. A
-`Layout` says how those weights are arranged for one set of rules.
+The network looks up weights in tables, which are called "lookups", and adds the weights together. A small hidden layer
+corrects that sum. A `Layout` says how the weights are arranged for one set of rules.
 """
 
 import functools
@@ -51,7 +51,8 @@ class ValueAgent(Learned, AlphaBeta):
 
     def contents(self) -> tuple[Tensors, dict[str, Any]]:
         lookups, hidden = self.weights
-        scale = max(float(np.abs(lookups).max()), 1e-6) / _INT16_MAX
+        largest = max(float(np.abs(lookups).max()), 1e-6)  # never 0, since the weights are divided by `scale`
+        scale = largest / _INT16_MAX
         tensors = {"weights": np.rint(lookups / scale).astype(np.int16), "hidden": hidden.astype(np.float16)}
         return tensors, {"shapes": self.layout.shapes, "scale": scale}
 

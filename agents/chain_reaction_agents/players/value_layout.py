@@ -5,8 +5,9 @@ which groups there are, which of them share a lookup table (a lookup, for short)
 of weights.
 
 A cell's contents are written as a code from 0 to CODES - 1, so a group of k cells has a lookup of CODES**k entries.
-Before the groups' lookups comes one table of TALLIES entries. It is indexed by the "tallies", which are three counts of
-cells on the whole board. `kernels/value_lookups.py` explains how each table is indexed.
+The array of weights starts with one table of TALLIES entries, and the groups' lookups follow it. That first table is
+indexed by the "tallies", which are three counts of cells on the whole board. `kernels/value_lookups.py` explains how
+each table is indexed.
 
 A small hidden layer adds a correction to the sum of the weights that were looked up. The layer's weights are one
 matrix, with a column for each unit and these rows (see `kernels/value_hidden.py`):
@@ -175,7 +176,7 @@ class Layout:
             raise ValueError("a network has 1 to 16 shapes, of 1 to 7 cells each")
         self.rules = rules
         self.shapes = shapes
-        self.size = TALLIES
+        self.size = TALLIES  # the length of the array of lookups. It grows as `_lookup_for` adds each one
         self._tables: dict[Setting, slice] = {}
         self._offsets: list[int] = []  # for each group, where its lookup starts
         # The index into a group's lookup is code_0 + code_1 * CODES + code_2 * CODES**2 + ..., with a code for each
@@ -188,14 +189,14 @@ class Layout:
                 setting, cells = min(_setting_under(rules, group, symmetry) for symmetry in _SYMMETRIES)
                 for digit, cell in enumerate(cells):
                     links[cell].append((len(self._offsets), CODES**digit))
-                self._offsets.append(self._lookup(setting).start)
+                self._offsets.append(self._lookup_for(setting).start)
             if index == 0:  # the first shape also feeds the hidden layer
-                self._hidden_groups = len(self._offsets)
+                self._first_shape_group_count = len(self._offsets)
                 first_shape_entries = self.size - TALLIES
                 self.hidden_rows = GROUPS + first_shape_entries  # each entry has a row, starting at row GROUPS
         # Pad every cell's list to the same length, with links whose factor is 0.
-        most = max(1, *map(len, links))
-        self._links = np.array([row + [(0, 0)] * (most - len(row)) for row in links], np.uint32)
+        longest = max(1, *map(len, links))
+        self._links = np.array([row + [(0, 0)] * (longest - len(row)) for row in links], np.uint32)
 
     def initial_weights(self, units: int, rng: np.random.Generator) -> ValueWeights:
         """Return initial weights for training. Each hidden unit starts as a random linear function of each count."""
@@ -252,11 +253,11 @@ class Layout:
         # The scratch arrays start as for an empty board, on which each group uses the first entry of its lookup.
         entries = np.array([*self._offsets, 0], np.uint32)  # the last item is the index into the tallies' table
         codes = np.zeros(1, shown_dtype(self.rules.words))
-        rows = np.zeros(COUNTS + self._hidden_groups, np.int64)
+        rows = np.zeros(COUNTS + self._first_shape_group_count, np.int64)
         units = np.zeros(weights.hidden.shape[1], np.float32)
         return ValueNetwork(Tuples(weights.lookups, self._links, entries, codes), Hidden(weights.hidden, rows, units))
 
-    def _lookup(self, setting: Setting) -> slice:
+    def _lookup_for(self, setting: Setting) -> slice:
         """Return the slice of the weights that holds the setting's lookup. A new setting gets a new slice."""
         if setting not in self._tables:
             self._tables[setting] = slice(self.size, self.size + CODES ** len(setting))
@@ -276,7 +277,7 @@ class Layout:
                     candidates.append((_distance(setting, transformed), order, setting))
         if not candidates:
             return None
-        _, order, setting = min(candidates)
+        _, order, setting = min(candidates)  # the one with the smallest distance
         # An entry's index has one digit in base CODES for each cell. Reorder the digits to match the turned cells.
         entries = np.arange(CODES ** len(wanted))
         matching_entries = np.zeros_like(entries)

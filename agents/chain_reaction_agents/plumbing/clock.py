@@ -67,14 +67,14 @@ class _Clock:
 
 # Elapsed time, leaving out compilation. Time budgets use it, so that a first run does as much work as a later run.
 working_time = _Clock(time.monotonic)
-# The processor time of all this process's threads. Other programs on the machine do not change it.
+# The processor time of all this process's threads, leaving out compilation. Other programs do not change it.
 processor_time = _Clock(time.process_time)
 # These two run like the clocks above, but also pause while an agent's strength is measured (see `measuring`).
 _training_processor_time = _Clock(processor_time)
 _training_time = _Clock(working_time)
 
 
-class _Compiling(event.Listener):
+class _PauseWhileCompiling(event.Listener):
     """Pauses the clocks while Numba compiles code, or loads compiled code, on any thread."""
 
     def on_start(self, _: Any) -> None:
@@ -86,7 +86,7 @@ class _Compiling(event.Listener):
         processor_time.resume()
 
 
-event.register("numba:compiler_lock", _Compiling())
+event.register("numba:compiler_lock", _PauseWhileCompiling())
 
 
 @contextlib.contextmanager

@@ -51,7 +51,7 @@ class Cluster(contextlib.ExitStack):
     def __init__(self, address: str) -> None:
         super().__init__()
         self.address = address
-        self._last_worker = time.monotonic()  # when the cluster was last known to have a worker
+        self._had_worker_at = time.monotonic()  # when the cluster was last known to have a worker
         # `cleanup` collects the clean-up steps. It runs them if connecting fails, and otherwise hands them to `self`.
         with contextlib.ExitStack() as cleanup:
             cleanup.enter_context(_quiet())
@@ -74,12 +74,12 @@ class Cluster(contextlib.ExitStack):
     @property
     def threads(self) -> int:
         """The total number of threads on the workers that are connected at the moment."""
-        with self._clear_errors():
+        with self._explain_errors():
             return sum(self._client.nthreads().values())
 
     def share(self, value: Any) -> distributed.Future:
         """Share a value as an argument of many tasks. It is sent to each worker once, and each task gets a copy."""
-        with self._clear_errors():
+        with self._explain_errors():
             # Submit a task that just returns the pickled value. If the workers that hold the value die, Dask can run
             # the task again. Dask's usual way to share data, `scatter()`, would lose the value.
             return self._client.submit(bytes, cloudpickle.dumps(value), pure=False)
@@ -88,7 +88,7 @@ class Cluster(contextlib.ExitStack):
         # The arguments are sent as bytes, so that the scheduler does not unpickle them, and so that Dask cannot mistake
         # a tuple for a task. A future, such as one from `share()`, is passed unchanged.
         packed = [value if isinstance(value, distributed.Future) else cloudpickle.dumps(value) for value in arguments]
-        with self._clear_errors():
+        with self._explain_errors():
             return self._client.submit(_call, release(), cloudpickle.dumps(function), *packed, pure=False)
 
     def relay(self, function: Callable[[Any], None]) -> Callable[[Any], None]:
@@ -98,7 +98,7 @@ class Cluster(contextlib.ExitStack):
         Dask's threads calls `function` with it.
         """
         topic = f"{PACKAGE}-{uuid.uuid4()}"
-        with self._clear_errors():
+        with self._explain_errors():
             # An event is a pair: a timestamp, and the bytes that `_send` logged.
             self._client.subscribe_topic(topic, lambda event: function(pickle.loads(event[1])))
         return functools.partial(_send, topic)
@@ -108,16 +108,16 @@ class Cluster(contextlib.ExitStack):
 
         A finished task's worker may die before it hands over the result, so every fetch has a time limit.
         """
-        seconds = 2
+        time_limit = 2  # seconds
         while True:
             self.first_done([task])
-            with self._clear_errors():
+            with self._explain_errors():
                 try:
-                    return task.result(seconds)
+                    return task.result(time_limit)
                 except TimeoutError:
                     if task.status == "error":  # the task itself raised the TimeoutError
                         raise
-            seconds *= 2  # the result may just be large, so allow more time
+            time_limit *= 2  # the result may just be large, so allow more time
 
     def first_done(self, tasks: Sequence[distributed.Future]) -> distributed.Future:
         """Wait until any of `tasks` is done, and return that task."""
@@ -128,13 +128,13 @@ class Cluster(contextlib.ExitStack):
             if finished.wait(_POLL_SECONDS):
                 finished.clear()
             elif self.threads:
-                self._last_worker = time.monotonic()
-            elif time.monotonic() - self._last_worker > WORKERLESS_SECONDS:
+                self._had_worker_at = time.monotonic()
+            elif time.monotonic() - self._had_worker_at > WORKERLESS_SECONDS:
                 raise ConnectionError(
                     f"the cluster at {self.address} has had no workers for {WORKERLESS_SECONDS} s: "
                     f"start one with `dask worker {self.address}`"
                 )
-        self._last_worker = time.monotonic()
+        self._had_worker_at = time.monotonic()
         return done[0]
 
     def _check_installs(self) -> None:
@@ -144,17 +144,17 @@ class Cluster(contextlib.ExitStack):
         version = functools.partial(metadata.version, PACKAGE)
         checks = [(version, version()), (release, release())]  # pairs of (function, result on this machine)
         for ask, ours in checks:
-            found = self._client.run(ask, on_error="return")
+            answers = self._client.run(ask, on_error="return")  # maps each worker's address to its result or error
             try:
-                found["the scheduler"] = self._client.run_on_scheduler(ask)
+                answers["the scheduler"] = self._client.run_on_scheduler(ask)
             except ImportError as error:
-                found["the scheduler"] = error
-            for machine, theirs in found.items():
+                answers["the scheduler"] = error
+            for machine, theirs in answers.items():
                 if theirs != ours:
                     raise _mismatch_error(machine, "none" if isinstance(theirs, Exception) else theirs, ours)
 
     @contextlib.contextmanager
-    def _clear_errors(self) -> Iterator[None]:
+    def _explain_errors(self) -> Iterator[None]:
         """Turn Dask's failures into one-line errors that say what to do."""
         try:
             if self._client.status != "running":
@@ -189,7 +189,7 @@ def _call(expected: str, function: bytes, *arguments: bytes) -> Any:
 
 @contextlib.contextmanager
 def _quiet() -> Iterator[None]:
-    """Silence Dask, which logs pages of text about a lost connection. `_clear_errors` reports that in one line."""
+    """Silence Dask, which logs pages of text about a lost connection. `_explain_errors` reports it in one line."""
     loggers = [
         logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado.application", "asyncio")
     ]

@@ -13,6 +13,7 @@ _SIGNALS = signal.SIGINT, signal.SIGTERM
 def _use_handler(handler: Callable[..., Any], *signals: signal.Signals) -> Iterator[None]:
     """Use `handler` for the signals within this context. This has an effect only on the main thread."""
     on_main_thread = threading.current_thread() is threading.main_thread()
+    # `signal.signal` installs the new handler, and returns the earlier one.
     previous = {number: signal.signal(number, handler) for number in signals if on_main_thread}
     try:
         yield
@@ -36,17 +37,17 @@ def deferred_interrupt() -> Iterator[threading.Event]:
     pressed = threading.Event()
     received = []
 
-    def note(number: int, _: object) -> None:
+    def defer(number: int, _: object) -> None:
         received.append(number)
         pressed.set()
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
     try:
-        with _use_handler(note, *_SIGNALS):
+        with _use_handler(defer, *_SIGNALS):
             yield pressed
     finally:
         for number in dict.fromkeys(received):  # each signal once, in the order of arrival
             handler = signal.getsignal(number)
-            is_callers_own = callable(handler) and handler is not signal.default_int_handler
-            if is_callers_own:
+            has_custom_handler = callable(handler) and handler is not signal.default_int_handler
+            if has_custom_handler:
                 signal.raise_signal(number)

@@ -5,6 +5,7 @@ import errno
 import os
 import threading
 import weakref
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -23,20 +24,20 @@ class Lock:
         self.path = path
         self.thread = threading.current_thread()
         self.writes = 0  # a count of writes, so that writers that share the lock can detect each other's writes
-        self._take()
+        self._file, self._release = self._take()
 
     def renew(self) -> None:
         """Prepare the lock for another writer. If the lock file has been deleted, take the lock again."""
         self.thread = threading.current_thread()
         if not self._file.exists():
             self._release()
-            self._take()
+            self._file, self._release = self._take()
 
-    def _take(self) -> None:
+    def _take(self) -> tuple[Path, Callable[[], Any]]:
+        """Take the lock. Return its file, and a function that releases it, which also runs when `self` is freed."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         lock = _acquire_lock(self.path)
-        self._file = Path(lock.lock_file)
-        self._release = weakref.finalize(self, _unlock, lock, os.getpid())
+        return Path(lock.lock_file), weakref.finalize(self, _unlock, lock, os.getpid())
 
 
 # The locks that are held, by process id and path. A fork inherits this dict, and must not reuse its parent's locks.
@@ -59,7 +60,8 @@ def lock_for(path: Path) -> Lock:
                 lock = Lock(path.resolve())  # `_locks` holds it only weakly, so this variable keeps it alive
                 _locks[key] = lock
                 return lock
-            if _locks[key].thread is not threading.current_thread() and _locks[key].thread.is_alive():
+            holder = _locks[key].thread
+            if holder is not threading.current_thread() and holder.is_alive():
                 raise BlockingIOError(_WAIT_OR_RENAME)
             _locks[key].renew()
             return _locks[key]
@@ -70,9 +72,9 @@ def lock_for(path: Path) -> Lock:
         raise OSError(f"cannot write in {path.parent} ({reason}): choose another folder") from None
 
 
-def _unlock(lock: Any, process: int) -> None:
+def _unlock(lock: Any, holder_pid: int) -> None:
     # A fork must not release its parent's lock.
-    if process != os.getpid():
+    if holder_pid != os.getpid():
         return
     # Remove a ".lock" file, which `lock.release()` would leave behind.
     if lock.lock_file.endswith(".lock"):

@@ -38,7 +38,7 @@ class NotOurs(FileExistsError):
 class Output:
     """A claim on a file. Only the holder may write the file, until `close()` or the end of a `with` block."""
 
-    _lock: Lock | None = None
+    _lock: Lock | None = None  # None after `close()`, and in a copy
 
     def __init__(
         self, path: FilePath, mark: Mark, overwrite: bool = False, resume: bool = False, refusal: str = ""
@@ -59,8 +59,8 @@ class Output:
             raise IsADirectoryError(f"{path} is a folder: give a file name")
         self._lock = lock_for(self.path)
         # One thread may make several Outputs for the same file. They share one lock, which counts their writes. If that
-        # count later differs from `self._writes`, one of the other Outputs has written the file.
-        self._writes = self._lock.writes
+        # count later differs from `self._expected_writes`, one of the other Outputs has written the file.
+        self._expected_writes = self._lock.writes
         try:
             self._check_earlier_file(overwrite or resume, refusal)
             self._partial.unlink(missing_ok=True)  # a writer that was killed may have left a partial file
@@ -124,14 +124,14 @@ class Output:
     def _check_claim(self) -> None:
         if not self._lock:
             raise ValueError(f"{self.path} was closed, or belongs to another process: resume it to add to it")
-        if self._lock.writes != self._writes:
+        if self._lock.writes != self._expected_writes:
             raise FileExistsError(f"another run has written {self.path} since this one began: give each its own name")
 
     def _is_foreign(self) -> bool:
         """Whether the path holds a file that lacks our mark."""
         return self.path.exists() and not has_mark(self.path, self._mark)
 
-    def _write_beside(self, content: Content) -> None:
+    def _write_partial(self, content: Content) -> None:
         """Write the content to a hidden partial file, which `_replace` then moves into place."""
         self._check_claim()
         if isinstance(content, str):
@@ -147,7 +147,7 @@ class Output:
         """Move the partial file into place, or hold it back if the old file cannot be replaced."""
         assert self._lock
         self._lock.writes += 1
-        self._writes += 1
+        self._expected_writes += 1
         self.is_written = True
         with name_file_in_errors(self.path):
             if self._is_foreign() or not _try_to_move(self._partial, self.path):
@@ -166,7 +166,7 @@ def write_together(contents: Mapping[Output, Content]) -> None:
     """Write several files. The old files are replaced, in order, only after all the new ones have been written."""
     try:
         for output, content in contents.items():
-            output._write_beside(content)
+            output._write_partial(content)
         for output in contents:
             output._replace()
     finally:

@@ -61,23 +61,24 @@ def claim_picture(path: Path, overwrite: bool, resume: bool) -> Output:
 def curves(lines: Mapping[str, Sequence[Line]], title: str, x_label: str, elo_name: str) -> Any:
     """Draw a figure with one panel for each measure in `_PANELS` that has lines.
 
-    Lines with the same label have the same colour in every panel. `x_label` labels the x axis, and `elo_name` labels
-    the y axis of the Elo panel.
+    `lines` maps each measure to its lines. Lines with the same label have the same colour in every panel. `x_label`
+    labels the x axis, and `elo_name` labels the y axis of the Elo panel.
     """
     measures = [measure for measure in _PANELS if lines[measure]]
     count = len(measures)
     panels = new_axes(height=2 + 2 * count, panels=count) if count > 1 else [new_axes()]
     # "C0", "C1" and so on are Matplotlib's default colours. They are keyed here by each line's label.
-    colours = {line[0]: f"C{index}" for index, line in enumerate(lines["score"])}
+    colours = {label: f"C{index}" for index, (label, *_) in enumerate(lines["score"])}
     for axes, measure in zip(panels, measures, strict=True):
         for label, x, mean, low, high in lines[measure]:
-            axes.plot(x, mean, marker=".", color=colours[label], label=label.replace("$", r"\$"))
+            plain_label = label.replace("$", r"\$")  # Matplotlib reads text between dollar signs as mathematics
+            axes.plot(x, mean, marker=".", color=colours[label], label=plain_label)
             axes.fill_between(x, low, high, color=colours[label], alpha=0.15, linewidth=0)
-        name, level, limits = _PANELS[measure]
-        axes.axhline(level, color="grey", linestyle="--")
+        y_label, equal_strength, limits = _PANELS[measure]
+        axes.axhline(equal_strength, color="grey", linestyle="--")
         if measure == "elo":
-            name = textwrap.fill(elo_name, 26)
-        axes.set(ylabel=name, ylim=limits)
+            y_label = textwrap.fill(elo_name, 26)
+        axes.set(ylabel=y_label, ylim=limits)
     panels[0].set_title(title, parse_math=False)
     panels[-1].set(xlabel=x_label)
     last_xs = [x[-1] for _, x, *_ in lines["score"]]

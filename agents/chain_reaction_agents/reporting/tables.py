@@ -42,8 +42,10 @@ class Table(NamedTuple):
         for row in self.rows:
             grid.add_row(*(text.Text(printable(cell)) for cell in row))
         page = io.StringIO()
+        # The width is huge, so that no cell is wrapped.
         console.Console(file=page, width=100_000, force_jupyter=False, color_system=None).print(grid)
-        return "\n".join([printable(self.title), *(f" {line}".rstrip() for line in page.getvalue().splitlines())])
+        indented_lines = [f" {line}".rstrip() for line in page.getvalue().splitlines()]
+        return "\n".join([printable(self.title), *indented_lines])
 
     def html(self) -> str:
         def row(tag: str, cells: Sequence[object]) -> str:
@@ -78,8 +80,9 @@ class Table(NamedTuple):
             looks_like_formula = isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@")
             return f"'{cell}" if looks_like_formula else cell
 
+        rows = [list(map(as_plain_text, row)) for row in self.rows]
         text = io.StringIO()
-        csv.writer(text).writerows([self.header, *([as_plain_text(cell) for cell in row] for row in self.rows)])
+        csv.writer(text).writerows([self.header, *rows])
         return text.getvalue()
 
     def latex(self) -> str:

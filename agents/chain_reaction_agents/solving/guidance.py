@@ -23,7 +23,7 @@ from ..players.value_layout import Layout, ValueWeights
 
 _SHAPES = ("xx/xx", ".x./xxx/.x.")  # the groups of cells that a cost network reads: a 2x2 square and a plus sign
 _EVEN_COST = 2.0  # a cost network's initial output for a position with even odds
-_COST_OF_ODDS = 0.15  # how much that initial output changes for each unit of log-odds
+_COST_PER_LOG_ODDS = 0.15  # how much that initial output changes for each unit of log-odds
 _RATE = 0.1  # the learning rate of the lookup tables
 _HIDDEN_RATE = 0.007  # the learning rate of the hidden layer
 
@@ -52,11 +52,11 @@ class Costs:
     def __init__(self, rules: Rules, weights: list[ValueWeights] | None = None) -> None:
         self.layout = _layout(rules)
         if weights is None:  # until the networks are trained, assume that a likelier win is cheaper to prove
-            value = _value_agent_for(rules)
-            value_weights = self.layout.borrow(value.layout, value.weights)  # copied into this layout
+            value_agent = _value_agent_for(rules)
+            value_weights = self.layout.borrow(value_agent.layout, value_agent.weights)  # copied into this layout
             # Good odds for the mover lower the cost on the attacker's turn, and raise it on the defender's turn.
-            attacking = value_weights.rescaled(slope=-_COST_OF_ODDS, offset=_EVEN_COST)
-            defending = value_weights.rescaled(slope=_COST_OF_ODDS, offset=_EVEN_COST)
+            attacking = value_weights.rescaled(slope=-_COST_PER_LOG_ODDS, offset=_EVEN_COST)
+            defending = value_weights.rescaled(slope=_COST_PER_LOG_ODDS, offset=_EVEN_COST)
             weights = [attacking, defending]
         self.weights = weights
 
@@ -67,8 +67,8 @@ class Costs:
     def study(self, root: Positions, attacker: int, work: int, progress: float, seeds: np.ndarray) -> float:
         """Train the networks on games that start from the one position in `root`. Return the root's estimated cost.
 
-        One thread runs for each seed, and evaluates `work` moves. The learning rate falls as `progress` goes from 0
-        to 1.
+        One thread runs for each seed, and evaluates `work` moves. The result is the lowest of the threads' estimates.
+        The learning rate falls as `progress` goes from 0 to 1.
         """
         rules = root.rules
         rate_factor = linear_decay(progress, last=1 / 30)

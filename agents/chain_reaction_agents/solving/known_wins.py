@@ -71,10 +71,10 @@ class KnownWins:
 
     def verdict(self, state: State) -> Verdict:
         """Say which player, if any, is sure to win if they play the moves that `winning_move` gives."""
-        found = self.quick_verdict(state)
-        if found.winner is None and _every_move_loses(state, self.winning_move):
+        quick = self.quick_verdict(state)
+        if quick.winner is None and _every_move_loses(state, self.winning_move):
             return Verdict(1 - state.player)
-        return found
+        return quick
 
     def quick_verdict(self, state: State) -> Verdict:
         """Like `verdict`, but solve only this position, and not the positions after its legal moves."""
@@ -89,6 +89,7 @@ class KnownWins:
         return Verdict(None)
 
     def _learn(self, state: State) -> None:
+        """Run a small solve. If it finds the winner, who may be either player, store that player's strategy."""
         found = strategy(state, self.nodes)
         if not found:
             return

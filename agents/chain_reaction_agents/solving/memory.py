@@ -28,8 +28,8 @@ class Findings(NamedTuple):
 
 def slots_in(megabytes: float, rules: Rules) -> int:
     """The number of slots that each of the two tables can have within `megabytes`."""
-    # A win takes a 2-byte mark and a board.
-    return int(megabytes * 2**20) // (GUESS.itemsize + 2 + board_dtype(rules.words).itemsize)
+    bytes_per_win = 2 + board_dtype(rules.words).itemsize  # a 2-byte mark and a board
+    return int(megabytes * 2**20) // (GUESS.itemsize + bytes_per_win)
 
 
 class Memory:
@@ -71,7 +71,7 @@ class Memory:
 
     def forget_open_guesses(self) -> None:
         """Forget the guesses that are still estimates. Call this when the networks that make the estimates change."""
-        # A guess becomes a definite answer when one of these two fields reaches 0.
+        # `succeed` and `fail` estimate the work to settle the position either way. If one of them is 0, it is settled.
         is_open = (self.guesses["succeed"] > 0) & (self.guesses["fail"] > 0)
         self.guesses[is_open] = 0
 
@@ -81,7 +81,8 @@ class Memory:
         # Choose a threshold of work so that roughly `max_guesses` entries lie above it. Hashing scatters the entries
         # at random, so a sample of about a million slots is enough.
         sample = work[:: max(1, len(work) >> 20)]
-        threshold = np.quantile(sample, max(0, 1 - max_guesses / len(work)))
+        share_to_drop = max(0, 1 - max_guesses / len(work))
+        threshold = np.quantile(sample, share_to_drop)
         used = self.wins.marks != 0
         return Findings(self.guesses[work > threshold], Wins(self.wins.marks[used], self.wins.boards[used]))
 

@@ -27,9 +27,9 @@ class Perfect(CompiledAgent):
         super().__init__(seed)
         self.nodes = whole("nodes", nodes, 1, 10**7)
         self._search = Search()
+        self.known_wins = KnownWins(self.nodes)
         # When many games are played at once, each game has a numbered place called a slot.
         self._slots: NewGames | None = None  # detects when a new game begins in a slot
-        self.known_wins = KnownWins(self.nodes)
         # Games in slots do not use `known_wins`. Each has its own `KnownWins`, so that no game affects another.
         self._wins_by_slot: dict[int, KnownWins] = {}
 
@@ -48,13 +48,14 @@ class Perfect(CompiledAgent):
     def take_turns(self, turns: Turns) -> np.ndarray:
         if self._slots is None:
             return self.select_moves(turns.positions, turns.noise)
-        for slot in turns.slots[self._slots.new_games(turns)].tolist():
+        is_new_game = self._slots.new_games(turns)
+        for slot in turns.slots[is_new_game].tolist():
             self._wins_by_slot[slot] = KnownWins(self.nodes)
         return self._play(turns.positions, turns.noise, [self._wins_by_slot[slot] for slot in turns.slots.tolist()])
 
-    def _play(self, positions: Positions, noise: np.ndarray, known: list[KnownWins]) -> np.ndarray:
+    def _play(self, positions: Positions, noise: np.ndarray, wins_by_position: list[KnownWins]) -> np.ndarray:
         moves = blank_moves(positions, noise)
-        proven = [wins.winning_move(state) for state, wins in zip(positions, known, strict=True)]
+        proven = [wins.winning_move(state) for state, wins in zip(positions, wins_by_position, strict=True)]
         moves[:] = [-1 if move is None else move for move in proven]
         unproven = np.flatnonzero(moves < 0)
         moves[unproven] = self._search.select_moves(positions.take(unproven), noise[unproven])

@@ -98,6 +98,7 @@ class Proof:
         roots = start  # the first positions in which the winner is to move
         if defender_starts:
             roots, _ = _defences(start)
+        # The games form a graph, with a node for each "line" (entry) of `replies`.
         sources, targets, reached = self._walk(roots)
         turns, line_on_cycle = _longest_path(sources, targets, len(self.replies))
         if line_on_cycle is not None:
@@ -164,7 +165,8 @@ class Proof:
         """Return each position's key, and the matching move on its canonical twin."""
         keys, original_cells = self._canonical_keys(letters)
         # If original_cells[i, j] == moves[i], then j is that move's cell on the canonical twin of position i.
-        return zip(keys, (original_cells == moves[:, None]).argmax(axis=1).tolist(), strict=True)
+        canonical_moves = (original_cells == moves[:, None]).argmax(axis=1)
+        return zip(keys, canonical_moves.tolist(), strict=True)
 
     def _add(self, key: bytes, move: int, where: str = "") -> None:
         if key in self.replies:
@@ -180,8 +182,9 @@ class Proof:
         symmetries = self.rules.symmetries
         # `twins` has the shape (n, symmetries). Each twin is one byte string, so that `argmin` compares whole boards.
         twins = letters.take(symmetries, axis=1).view(f"S{self.rules.cells}")[..., 0]
-        first = twins.argmin(axis=1)
-        return twins[np.arange(len(twins)), first].tolist(), symmetries.astype(np.int16)[first]
+        canonical = twins.argmin(axis=1)
+        keys = twins[np.arange(len(twins)), canonical].tolist()
+        return keys, symmetries.astype(np.int16)[canonical]
 
     def _picture(self, letters: bytes) -> str:
         cols = self.rules.cols
@@ -276,10 +279,10 @@ def _longest_path(sources: np.ndarray, targets: np.ndarray, nodes: int) -> tuple
         return length, None
     # Every remaining node has a remaining parent, so following the parents must lead into a cycle.
     parent = np.zeros(nodes, np.int64)
-    node = int(entering.argmax())
-    passed = set()
     remaining = entering[sources] > 0  # the edges whose source was never removed
     parent[targets[remaining]] = sources[remaining]
+    node = int(entering.argmax())  # start from any remaining node
+    passed = set()
     while node not in passed:
         passed.add(node)
         node = int(parent[node])
@@ -288,4 +291,4 @@ def _longest_path(sources: np.ndarray, targets: np.ndarray, nodes: int) -> tuple
 
 def _letters(positions: Positions) -> np.ndarray:
     """The boards as letters, of shape (n, cells), from the side of the player to move."""
-    return np.frombuffer(_LETTERS, np.uint8)[positions.boards() + 3]
+    return np.frombuffer(_LETTERS, np.uint8)[positions.boards() + 3]  # -3 orbs is the letter at index 0

@@ -54,9 +54,9 @@ class Prover:
         # The free slots for new wins are divided among the threads, so use no more threads than there are free slots.
         threads = max(1, min(threads, self.memory.room))
         shared = self._shared_data(threads)
-        room = self.memory.room // threads
+        room_per_thread = self.memory.room // threads
         # A walker is an array of one record, which holds one thread's settings and counters.
-        walkers = [self._walker(thread, work, room) for thread in range(threads)]
+        walkers = [self._walker(thread, work, room_per_thread) for thread in range(threads)]
 
         def search(walker: np.ndarray) -> float:
             attacking = bool(attacker == root.players[0])
@@ -69,7 +69,7 @@ class Prover:
                 counters = walker[0]
                 self.nodes += int(counters["nodes"])
                 self.work += int(counters["work"])
-                self.memory.won += room - int(counters["room"])  # each new win used up one slot of the thread's room
+                self.memory.won += room_per_thread - int(counters["room"])  # each new win used up one slot
 
     def absorb(self, findings: Findings, nodes: int, work: int) -> None:
         """Add another search's findings and counts to this search."""
@@ -85,7 +85,7 @@ class Prover:
         slots = np.empty(len(positions), np.int64)
         shared = self._shared_data(threads=1)
         attacking = bool(attacker == positions.players[0])
-        solver.recall(shared, positions.bitboards, attacking, slots)
+        solver.recall(shared, positions.bitboards, attacking, slots)  # finds each guess's slot, or gives -1
         default = np.array((0, 1, 1, 0), GUESS)  # the fields are key, succeed, fail and work
         return np.where(slots >= 0, self.memory.guesses[slots], default)
 
@@ -109,8 +109,8 @@ class Prover:
         walker["thread"] = thread
         walker["max_work"] = work
         walker["room"] = room
-        walker["horizon"] = solver_horizon(self.rules)
-        walker["by_cost"] = self.costs is not None
+        walker["horizon"] = solver_horizon(self.rules)  # the depth of the minimax that finds short wins
+        walker["by_cost"] = self.costs is not None  # whether the guides are cost networks
         return walker
 
     def _thread_data(self, walker: np.ndarray) -> solver.Own:

@@ -61,8 +61,8 @@ def save_puzzles(puzzles: Iterable[Puzzle], path: FilePath) -> None:
     # A row is three strings: the moves that lead to the puzzle, its winning moves and its grade. Spaces separate moves.
     rows = [[" ".join(map(str, p.moves)), " ".join(map(str, p.winning)), p.grade] for p in puzzles]
     text = json.dumps(PUZZLES.header | {"rules": str(Rules.paper()), "puzzles": rows})
-    # The replacement puts each puzzle on its own line.
-    write_file(path, PUZZLES.mark, text.replace('], ["', '],\n["') + "\n", overwrite=True)
+    one_puzzle_per_line = text.replace('], ["', '],\n["')
+    write_file(path, PUZZLES.mark, one_puzzle_per_line + "\n", overwrite=True)
 
 
 @functools.cache

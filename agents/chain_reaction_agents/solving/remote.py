@@ -49,7 +49,7 @@ class RemoteAttack:
         visited = dict[bytes, Positions]()  # the positions that `_frontier` passes through, starting with the root
         job_work = _JOB_SLICES * work  # `work` is one slice
         costs = cluster.share(prover.costs)
-        frontier = self._frontier(root, attacker, enough=job_work / 2, visited=visited)
+        frontier = self._frontier(root, attacker, work_limit=job_work / 2, visited=visited)
         positions = itertools.islice(frontier, _JOBS_PER_THREAD * max(1, cluster.threads))
         jobs = [cluster.submit(_job, prover.rules, costs, position, job_work) for position in positions]
         for job in jobs:
@@ -63,12 +63,12 @@ class RemoteAttack:
         return prover.attack(root, attacker, local_work)
 
     def _frontier(
-        self, position: Positions, attacker: int, enough: float, visited: dict[bytes, Positions]
+        self, position: Positions, attacker: int, work_limit: float, visited: dict[bytes, Positions]
     ) -> Iterator[Positions]:
         """Walk down the tree, and yield the positions to send out. `visited` collects every position that is visited.
 
         The walk follows the attacker's most promising move, and every defence that is not yet refuted, strongest first.
-        Below the root, it yields a position if the attacker is to move and less than `enough` work was spent there.
+        Below the root, it yields a position if the attacker is to move and the work spent there is below `work_limit`.
         """
         attacking = position.players[0] == attacker
         is_root = not visited
@@ -77,16 +77,17 @@ class RemoteAttack:
         if key in visited:
             return
         visited[key] = position
-        if attacking and not is_root and self.prover.guesses(position, attacker)["work"][0] < enough:
+        if attacking and not is_root and self.prover.guesses(position, attacker)["work"][0] < work_limit:
             yield position
-        elif 0 < self.prover.attack(position, attacker, work=0) < np.inf:  # it is neither proved nor given up
+        elif 0 < self.prover.attack(position, attacker, work=0) < np.inf:  # 0 means proved, and inf means given up
             children, _, _ = position.children()
             children = children.take(~children.over())
             guesses = self.prover.guesses(children, attacker)
-            # The best move has the lowest `fail`, and a move whose `succeed` is 0 is already refuted. These two fields
-            # estimate the work needed to show that the player who replies to the move will fail, or will succeed.
+            # `fail` and `succeed` estimate the work needed to show that the player who replies to a move will fail, or
+            # will succeed. So the best move has the lowest `fail`, and a move whose `succeed` is 0 is already refuted.
             order = np.argsort(guesses["fail"], kind="stable")
             # The attacker needs only its most promising move, but every defence that is not yet refuted needs a proof.
-            followed = order[:1] if attacking else order[guesses["succeed"][order] > 0]
+            unrefuted = order[guesses["succeed"][order] > 0]
+            followed = order[:1] if attacking else unrefuted
             for child in followed:
-                yield from self._frontier(children.take([child]), attacker, enough, visited)
+                yield from self._frontier(children.take([child]), attacker, work_limit, visited)

@@ -33,7 +33,8 @@ _MAX_SAVED_GUESSES = 1 << 24
 
 def save_search(file: Output, plan: SearchPlan) -> None:
     prover = plan.prover
-    guesses, (marks, boards) = prover.memory.findings(min(_MAX_SAVED_GUESSES, prover.memory.max_slots // 8))
+    max_guesses = min(_MAX_SAVED_GUESSES, prover.memory.max_slots // 8)
+    guesses, (marks, boards) = prover.memory.findings(max_guesses)
     tensors = {
         "guesses": guesses.view(np.uint8),
         "marks": marks,
@@ -68,7 +69,8 @@ def load_search(path: FilePath, root: Positions, slots: int) -> SearchPlan:
         # if the search has given up. A saved result is not trusted, so 0 and inf are reset to 1. The resumed search
         # then finds the result again.
         left = [estimate if 0 < estimate < math.inf else 1.0 for estimate in about["progress"]["left"]]
-        return SearchPlan(root, prover, Effort(**(about["progress"] | {"left": left})))
+        effort = Effort(**(about["progress"] | {"left": left}))
+        return SearchPlan(root, prover, effort)
 
 
 def _describe_position(root: Positions) -> dict[str, object]:
@@ -83,6 +85,6 @@ def _stored_words(rules: Rules) -> int:
 def _resize_boards(boards: np.ndarray, words: int) -> np.ndarray:
     """Copy the boards, padding or cutting each set of cells to `words` words."""
     resized = np.zeros(len(boards), board_dtype(words))
-    for field in resized.dtype.names or ():
+    for field in resized.dtype.names or ():  # each field is one set of cells
         resized[field][:, : boards[field].shape[1]] = boards[field][:, :words]
     return resized

@@ -57,9 +57,9 @@ class Effort:
         """Choose the player who has had less than their share of the work. The shares are `_FAVOUR` to 1."""
 
         def weighted_work(player: int) -> float:
-            favoured = self.left[player] <= self.left[1 - player]
             if self.left[player] == math.inf:
                 return math.inf
+            favoured = self.left[player] <= self.left[1 - player]
             return self.spent[player] * (1 if favoured else _FAVOUR)
 
         return min((0, 1), key=weighted_work)
@@ -77,16 +77,16 @@ class SearchPlan:
     def advance(self, threads: int, attack: AttackFunction) -> None:
         """Do one slice of learning or searching. A slice takes at most a second, unless `attack` runs on a cluster."""
         effort = self.effort
-        to_search = _FIRST_EPOCH << self.effort.epoch  # the length of this epoch's search
-        to_study = min(to_search, _LONGEST_STUDY)
-        if effort.epoch and effort.studied < to_study:  # epoch 0 has no study
-            self._study(effort.next_attacker(), work=self._slice_length() // 4, threads=threads, length=to_study)
+        search_length = _FIRST_EPOCH << self.effort.epoch
+        study_length = min(search_length, _LONGEST_STUDY)
+        if effort.epoch and effort.studied < study_length:  # epoch 0 has no study
+            self._study(effort.next_attacker(), work=self._slice_length() // 4, threads=threads, length=study_length)
             return
         self.search(threads, attack)
         if effort.given_up and not self.has_restarted:
             self.has_restarted = True
             self._restart_if_either_gave_up()
-        if effort.searched >= to_search and effort.winner is None and not effort.given_up:
+        if effort.searched >= search_length and effort.winner is None and not effort.given_up:
             effort.epoch += 1
             effort.studied = 0
             effort.searched = 0
@@ -106,7 +106,8 @@ class SearchPlan:
 
     @property
     def _longest_slice(self) -> int:
-        return _LONGEST_SLICE // self.root.rules.words**2
+        words = self.root.rules.words  # a set of cells takes this many 64-bit words, so it is 1 for up to 64 cells
+        return _LONGEST_SLICE // words**2
 
     def _slice_length(self) -> int:
         return min(_FIRST_SLICE + self.prover.work // (2 * _FAVOUR), self._longest_slice)
@@ -122,6 +123,7 @@ class SearchPlan:
             self.effort.left = [1.0, 1.0]
 
     def _study(self, attacker: int, work: int, threads: int, length: int) -> None:
+        """Do one slice of learning, with `work` for each thread. `length` is the work of the whole study."""
         effort = self.effort
         prover = self.prover
         prover.costs = prover.costs or Costs(prover.rules)

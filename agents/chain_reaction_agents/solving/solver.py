@@ -21,7 +21,7 @@ from .prover import Prover
 from .saved_search import SEARCH, load_search, save_search
 from .schedule import AttackFunction, SearchPlan
 
-_WORK_PER_SLOT = 50  # with `seconds=None`, a solve may generate up to `_WORK_PER_SLOT * nodes` positions
+_WORK_PER_SLOT = 50  # with `seconds=None`, a solve may generate this many positions for each one that it may store
 _SAVE_SECONDS = 60  # the shortest time between two saves
 _SAVE_SHARE = 1 / 20  # the greatest fraction of the time that saving may take
 
@@ -116,7 +116,7 @@ def solve(
         1
     """
     root = _root(state)
-    limit = math.inf if seconds is None else positive("seconds", seconds, 10**7)
+    max_seconds = math.inf if seconds is None else positive("seconds", seconds, 10**7)
     if nodes is None:
         nodes = max(1, slots_in(positive("megabytes", megabytes, 100_000), state.rules))
     slots = whole("nodes", nodes, 1, 2**31 - 2)
@@ -125,35 +125,36 @@ def solve(
     threads = whole("threads", threads, 1, MAX_THREADS)
     with contextlib.ExitStack() as cleanup:
         file = cleanup.enter_context(_claim_checkpoint(checkpoint, resume, overwrite)) if checkpoint else None
-        schedule = _resume_search(root, slots, file) if resume else SearchPlan(root, Prover(root.rules, slots))
+        plan = _resume_search(root, slots, file) if resume else SearchPlan(root, Prover(root.rules, slots))
         # `attack` is the function that tries to prove one position, either on the cluster or in this process.
-        attack = _remote_attack(schedule.prover, cluster, cleanup) if cluster else schedule.prover.attack
+        attack = _remote_attack(plan.prover, cluster, cleanup) if cluster else plan.prover.attack
         max_work = math.inf if seconds else _WORK_PER_SLOT * slots
-        show = cleanup.enter_context(progress_bar(progress))
+        update_bar = cleanup.enter_context(progress_bar(progress))
         interrupted = cleanup.enter_context(deferred_interrupt()) if file else threading.Event()
-        effort = schedule.effort
-        prover = schedule.prover
+        effort = plan.effort
+        prover = plan.prover
         began = working_time() - effort.seconds  # a resumed solve counts the time that it has already spent
         save_at = working_time() + _SAVE_SECONDS
-        while not (_is_over(schedule) or effort.seconds >= limit or prover.work >= max_work or interrupted.is_set()):
+        while not (_is_over(plan) or effort.seconds >= max_seconds or prover.work >= max_work or interrupted.is_set()):
             try:
-                schedule.advance(threads, attack)
+                plan.advance(threads, attack)
             except (ConnectionError, ImportError):  # these errors come from the cluster, and leave the search intact
                 if file:
-                    save_search(file, schedule)
+                    save_search(file, plan)
                 raise
             now = working_time()
             effort.seconds = now - began
-            show(max(effort.seconds / limit, prover.work / max_work), f"of the budget; {prover.nodes:,} positions")
+            budget_used = max(effort.seconds / max_seconds, prover.work / max_work)
+            update_bar(budget_used, f"of the budget; {prover.nodes:,} positions")
             if file and now >= save_at:
-                save_search(file, schedule)
+                save_search(file, plan)
                 saving_seconds = working_time() - now
                 save_at = now + max(_SAVE_SECONDS, saving_seconds / _SAVE_SHARE)
         if file:
-            save_search(file, schedule)
+            save_search(file, plan)
         if interrupted.is_set():
             raise KeyboardInterrupt
-    return _solution(state, schedule)
+    return _solution(state, plan)
 
 
 def _root(state: State) -> Positions:
@@ -187,14 +188,14 @@ def _remote_attack(prover: Prover, address: str, cleanup: contextlib.ExitStack) 
     return RemoteAttack(prover, cleanup.enter_context(Cluster(address)))
 
 
-def _is_over(schedule: SearchPlan) -> bool:
-    return schedule.effort.winner is not None or schedule.effort.given_up or schedule.prover.memory.full
+def _is_over(plan: SearchPlan) -> bool:
+    return plan.effort.winner is not None or plan.effort.given_up or plan.prover.memory.full
 
 
-def _solution(state: State, schedule: SearchPlan) -> Solution:
-    prover = schedule.prover
-    effort = schedule.effort
-    move = int(prover.winning_moves(schedule.root)[0]) if effort.winner == state.player else None
+def _solution(state: State, plan: SearchPlan) -> Solution:
+    prover = plan.prover
+    effort = plan.effort
+    move = int(prover.winning_moves(plan.root)[0]) if effort.winner == state.player else None
     # A line of play that repeats a position wins for nobody, so the search may give up with no winner.
     if effort.given_up:
         reason = "repetition"

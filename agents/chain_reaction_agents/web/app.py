@@ -86,7 +86,7 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
         rules = Rules.parse(question.rules)
         return roster.agent(question.agent, rules, question.seed) if question.agent else quick_evaluator(rules)
 
-    answers: dict[str, Callable[[Question], Any]] = {
+    handlers: dict[str, Callable[[Question], Any]] = {
         "agents": lambda q: roster.offered(Rules.parse(q.rules)),
         "position": lambda q: views.position(Rules.parse(q.rules), q.moves),
         "move": move,
@@ -99,7 +99,7 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
     def endpoint(name: str) -> Callable[[Request], Awaitable[JSONResponse]]:
         async def respond(request: Request) -> JSONResponse:
             question = Question.model_validate_json(await _body(request, MAX_BYTES))
-            work = functools.partial(answers[name], question)
+            work = functools.partial(handlers[name], question)
             queue = _QUEUES.get(name, "page")
             return JSONResponse(await roster.think(work, request.is_disconnected, queue))
 
@@ -109,7 +109,7 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
         content = await _body(request, MAX_RECORD_BYTES)
         return JSONResponse(await roster.think(lambda: _games(content), request.is_disconnected, queue="page"))
 
-    facts = {
+    server_facts = {
         "id": secrets.token_hex(8),  # lets the page notice a restart, after which the agents may differ
         "command": command,
         "rules": dataclasses.asdict(rules),
@@ -120,12 +120,13 @@ def make_app(roster: Roster, rules: Rules, command: str = "chain-reaction play")
     async def about(request: Request) -> JSONResponse:
         # If Numba is compiling some part of the package just now, the page says which part.
         compiling = sentence(notice.part) if notice.part else ""
-        return JSONResponse(facts | {"compiling": compiling})
+        return JSONResponse(server_facts | {"compiling": compiling})
 
-    routes = [Route(f"/api/{name}", endpoint(name), methods=["POST"]) for name in answers]
+    routes = [Route(f"/api/{name}", endpoint(name), methods=["POST"]) for name in handlers]
     routes += [Route("/api/games", upload, methods=["POST"]), Route("/api/about", about, methods=["POST"])]
+    page_files = StaticFiles(directory=Path(__file__).with_name("static"), html=True)
     return Starlette(
-        routes=[*routes, Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))],
+        routes=[*routes, Mount("/", page_files)],
         middleware=[Middleware(LocalOnly)],
         exception_handlers=dict.fromkeys((HTTPException, ValueError, AgentError, ClientDisconnect), _refuse),
     )

@@ -28,8 +28,8 @@ def tidy_spec(spec: str) -> str:
     name, parameters, file, gives_heuristic_to = source_of(spec)
     # A spec's file holds either a whole agent or a heuristic for a built-in agent. Only an agent's path is tidied.
     if file and not gives_heuristic_to:
-        named = file.parent if file.name == "agent.safetensors" else file
-        path = Path(os.path.abspath(named))  # noqa: PTH100
+        file_or_folder = file.parent if file.name == "agent.safetensors" else file
+        path = Path(os.path.abspath(file_or_folder))  # noqa: PTH100
         if Path.cwd() in path.parents:
             path = path.relative_to(Path.cwd())
         name = as_text(path)
@@ -46,8 +46,8 @@ def own_agents(specs: list[str]) -> dict[str, dict[str, str]]:
     names = list(map(_short_name, specs))
     described = {}
     for spec, name in zip(specs, names, strict=True):
-        unique = name if names.count(name) == 1 else spec
-        own = {"id": spec, "name": unique, "about": "The agent that you gave to --agent."}
+        unique_name = name if names.count(name) == 1 else spec
+        own = {"id": spec, "name": unique_name, "about": "The agent that you gave to --agent."}
         described[spec] = built_in(spec) if spec in OFFERS else own
     return described
 

@@ -65,13 +65,13 @@ class Roster:
         # The wins proved so far. The analysis, the hint and the `perfect` agent share them, so that all three agree.
         self.known_wins = KnownWins()
         self._described = own_agents(list(self.extra))
-        # For each queue, a semaphore that counts its running threads.
+        # For each of `think`'s queues, a semaphore that limits the number of running threads.
         self._thinkers = defaultdict[str, threading.Semaphore](lambda: threading.BoundedSemaphore(_MAX_THINKERS))
         self.closing = False  # once this is set, requests stop waiting for agents
         # The agents of games in progress, keyed by name, rules, seat and the moves up to the agent's last move.
         self._playing: dict[tuple[object, ...], BatchAgent] = {}
-        # The running `.py` agents, as {(name, to_play): (agent, listing)}. `to_play` is False for analysis. `listing`
-        # holds the modification times of the files in the agent's folder, taken when the agent started.
+        # The running `.py` agents, as {(name, to_play): (agent, times)}. `to_play` is False for analysis. `times` holds
+        # the modification times of the files in the agent's folder, taken when the agent started.
         self._files: dict[tuple[str, bool], tuple[FileAgent, object]] = {}
 
     def offered(self, rules: Rules) -> list[dict[str, Any]]:
@@ -87,7 +87,7 @@ class Roster:
         def level(elo: float) -> str:
             return next((name for spec, name in _LEVELS.items() if elo <= ratings[spec].elo), "Master")
 
-        own = [self._described[name] | {"level": "Yours"} for name in self.extra if self._plays(name, rules)]
+        own = [self._described[name] | {"level": "Yours"} for name in self.extra if self._can_play(name, rules)]
         ranked = sorted(elos, key=elos.__getitem__)
         return own + [built_in(spec) | {"level": level(elos[spec])} for spec in ranked]
 
@@ -114,14 +114,14 @@ class Roster:
         agent's folder has changed.
         """
         if known := self._files.get((name, to_play)):
-            agent, listing = known
-            if _modification_times(agent.file.path.parent) == listing:
+            agent, times = known
+            if _modification_times(agent.file.path.parent) == times:
                 return agent
         agent = cast(FileAgent, as_batch_agent(self.extra[name]))
         self._files[name, to_play] = agent, _modification_times(agent.file.path.parent)
         return agent
 
-    def _plays(self, name: str, rules: Rules) -> bool:
+    def _can_play(self, name: str, rules: Rules) -> bool:
         try:
             self.agent(name, rules, seed=0)
         except (ValueError, AgentError):
@@ -136,8 +136,8 @@ class Roster:
         # `_playing` stores that agent under the moves as they stood after its last turn. Since then, each opponent has
         # moved once, unless that opponent is out. So try dropping the last 1, 2, ... moves until the agent is found.
         kept_agent = None
-        for opponents in range(1, state.rules.players):
-            earlier_moves = moves[:-opponents]
+        for moves_since in range(1, state.rules.players):
+            earlier_moves = moves[:-moves_since]
             kept_agent = self._playing.pop((name, state.rules, state.player, *earlier_moves), None)
             if kept_agent:
                 break
@@ -180,15 +180,16 @@ class Roster:
         waiting = asyncio.wrap_future(answer)
         deadline = working_time() + self.thinking_seconds
         try:
-            # `asyncio.wait` returns two sets, (finished, pending). The first is empty while the work is running.
-            while not (await asyncio.wait([waiting], timeout=_POLL_SECONDS))[0]:
+            while True:
+                finished, _ = await asyncio.wait([waiting], timeout=_POLL_SECONDS)
+                if finished:
+                    return waiting.result()
                 if self.closing or await abandoned():
                     raise HTTPException(503, "the server is stopping")
                 if working_time() > deadline:
                     raise HTTPException(
                         422, f"the agent thought for over {self.thinking_seconds:g} s: retry, or choose a quicker one"
                     )
-            return waiting.result()
         finally:
             stop.set()
             waiting.cancel()

@@ -36,7 +36,8 @@ def serve(agents: Sequence[str], rules: Rules, port: int, browser: bool, command
         print(f"Chain Reaction is at {address} (Ctrl-C stops it)", flush=True)
         if browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        _Server(Roster(agents), rules, f"{command} --port {port}").run([listener])
+        restart_command = f"{command} --port {port}"
+        _Server(Roster(agents), rules, restart_command).run([listener])
 
 
 class _Server(uvicorn.Server):

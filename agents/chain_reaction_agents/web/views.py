@@ -124,9 +124,9 @@ def _heats(agent: BatchAgent, values: list[float], rules: Rules) -> tuple[str, l
     raw = np.array(values, float)
     finite = raw[np.isfinite(raw)]
     finite_range = float(np.ptp(finite)) if len(finite) else 0.0
-    span = finite_range or 1
+    margin = finite_range or 1
     # Wins and losses may be infinite, so replace them with numbers beyond the range of the finite values.
-    raw = np.nan_to_num(raw, posinf=finite.max(initial=0) + span, neginf=finite.min(initial=0) - span)
+    raw = np.nan_to_num(raw, posinf=finite.max(initial=0) + margin, neginf=finite.min(initial=0) - margin)
     # Dividing by the standard deviation makes the heats independent of the units of the values.
     return "preference", softmax((raw - raw.max()) / (raw.std() or 1)).tolist()
 
@@ -146,7 +146,7 @@ def _orb_shares(state: State) -> list[float]:
 def _first_players_prospects(agent: BatchAgent, state: State, known_wins: KnownWins) -> float:
     winner = state.winner
     # `known_wins` is slow when it finds no winner. So it is asked only if a far smaller trial run has found one.
-    # The trial's own answer is not used, because the graph must agree with the hints and the analysis.
+    # The winner still comes from `known_wins`, because the graph must agree with the hints and the analysis.
     if winner is None and KnownWins(_TRIAL_NODES).verdict(state).winner is not None:
         winner = known_wins.verdict(state).winner
     if winner is not None:
