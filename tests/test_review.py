@@ -71,6 +71,12 @@ def test_a_first_player_who_never_had_a_chance_is_told_so():
     assert "starts out lost" in str(found)
 
 
+def test_nothing_is_called_proven_when_the_loser_never_chose_a_move():
+    game = Game.of(Rules.paper(), ["ann", "bob"], QUICK_WIN, opening=len(QUICK_WIN) - 1, number=1)
+    [loss] = review([game]).explained
+    assert not loss.proven
+
+
 def test_a_repeated_game_is_listed_once():
     found = review([Game.of(Rules.paper(), ["ann", "bob"], QUICK_WIN, number=1)] * 3)
     assert (found.losses, len(found)) == (3, 1)

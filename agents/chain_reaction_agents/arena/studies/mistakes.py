@@ -75,7 +75,7 @@ class _Inquest:
                 return Loss(self.game, self.judge.name, mistake)
         had_a_chance = last_hope is not None and self._has_had_a_chance(last_hope)
         began_lost = bool(self.states) and self._is_proven_lost(0)
-        always_lost = last_hope is None
+        always_lost = began_lost and last_hope is None
         return Loss(
             self.game,
             self.judge.name,
