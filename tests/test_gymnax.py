@@ -141,6 +141,12 @@ def test_random_and_jax_opponents_need_no_host_and_weights_change_without_compil
     assert len(traced) == traces
 
 
+def test_a_network_keeps_its_weights_if_the_parameters_give_none():
+    env, params = make_gymnax(opponent=JaxOpponent(lambda weights, seen: weights, jnp.arange(25.0)), seat=1)
+    _, state = env.reset(jax.random.key(0), params.replace(opponent_weights=None))
+    assert env.positions(state).last_moves.tolist() == [24]
+
+
 @pytest.mark.release
 def test_random_play_on_a_large_board_is_legal_and_fair_under_strict_promotion():
     env, params = make_gymnax(variant="classic", rows=9, cols=8, illegal_move="random", shaping="orbs")

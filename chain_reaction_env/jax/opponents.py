@@ -25,7 +25,7 @@ from .host import HostAgent
 # A function `mover(row, noise, wanted, weights)` that returns a move. `noise` holds two random uint32 numbers, and only
 # a `JaxOpponent` uses `weights`. Under `vmap`, every game in the batch calls the function, even when it is not this
 # opponent's turn. So `wanted` says whether the game will use the move.
-Mover = Callable[[jax.Array, jax.Array, Any, Any], jax.Array]
+MoveFunction = Callable[[jax.Array, jax.Array, Any, Any], jax.Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +89,7 @@ class Opponents:
 
     def __init__(self, opponent: Any, game: Game, interface: Interface, threads: int) -> None:
         members, chances = pool_members(opponent)
-        self._movers = [_make_mover(member, game, interface, threads) for member in members]
+        self._move_functions = [_move_function(member, game, interface, threads) for member in members]
         cumulative = np.cumsum(chances)
         # The limits cut the range from 0 to 1 into an interval for each member. For example, the chances 1 and 3 give
         # the single limit 0.25.
@@ -107,17 +107,17 @@ class Opponents:
 
     def move(self, index: jax.Array, row: jax.Array, noise: jax.Array, wanted: Any, weights: Any) -> jax.Array:
         """Return the move of the pool's member `index` in the position `row`."""
-        if not self._is_pool:
-            return self._movers[0](row, noise, wanted, weights)
-        cell = jnp.int32(0)
         weights = self.weights if weights is None else weights
-        for member, (mover, member_weights) in enumerate(zip(self._movers, weights, strict=True)):
+        if not self._is_pool:
+            return self._move_functions[0](row, noise, wanted, weights)
+        cell = jnp.int32(0)
+        for member, (choose, member_weights) in enumerate(zip(self._move_functions, weights, strict=True)):
             is_asked = wanted & (index == member)
-            cell = jnp.where(is_asked, mover(row, noise, is_asked, member_weights), cell)
+            cell = jnp.where(is_asked, choose(row, noise, is_asked, member_weights), cell)
         return cell
 
 
-def _make_mover(member: Any, game: Game, interface: Interface, threads: int) -> Mover:
+def _move_function(member: Any, game: Game, interface: Interface, threads: int) -> MoveFunction:
     if isinstance(member, JaxOpponent):
         kind = kind_name(member.observation or interface.observation, game.rules)
         return functools.partial(member.move, game, kind)
