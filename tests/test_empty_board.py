@@ -125,6 +125,8 @@ def test_a_curve_keeps_the_score_from_the_empty_board(tmp_path):
     point = LearningCurve(tmp_path, "mine").measure(1, "value:depth=1")
     assert 0.5 < point["empty_low"] < point["empty_score"] < point["empty_high"]
     assert bands([tmp_path], measure="empty_score")[0].mean.tolist() == [point["empty_score"]]
+    with pytest.raises(ValueError, match="measure must be one of"):
+        bands([tmp_path], measure="empty")
 
 
 @pytest.mark.parametrize("games", [None, 64])

@@ -41,7 +41,7 @@ def plot_runs(runs: Runs, out: FilePath | None = None, by: str = "steps", *, ove
 
 def bands(runs: Runs, by: str = "steps", measure: str = "score") -> list[Band]:
     """What `plot_runs` draws for one `measure`: each group of runs gives a line with a band around it."""
-    return _bands(group_runs(runs), one_of("by", by, _AXES), measure)
+    return _bands(group_runs(runs), one_of("by", by, _AXES), one_of("measure", measure, MEASURES))
 
 
 def figure_of(title: str, curve: list[Point], elo_name: str) -> Any:
