@@ -102,7 +102,7 @@ class ChainReactionAEC(AECEnv):
         # The observation and the action mask of the agent to move. `_select_next_agent` sets them.
         self._observation: np.ndarray
         self._mask: np.ndarray
-        self._kind = observation
+        self._observation_kind = observation
         self._replaces_illegal_moves = illegal_move.strip().lower() == "random"
         self.possible_agents = [f"player_{seat}" for seat in range(rules.players)]
         self.action_spaces = {agent: spaces.Discrete(rules.cells) for agent in self.possible_agents}
@@ -182,7 +182,7 @@ class ChainReactionAEC(AECEnv):
         if agent == self._mover:
             return {"observation": self._observation.copy(), "action_mask": self._mask.copy()}
         seat = self.possible_agents.index(one_of("agent", agent, self.possible_agents))
-        observation = self.game_state.observation(seat, self._kind)
+        observation = self.game_state.observation(seat, self._observation_kind)
         is_finished = self._over or self.terminations.get(agent, True)  # an agent that has left has no entry
         return {"observation": observation, "action_mask": np.full_like(self._mask, is_finished)}
 

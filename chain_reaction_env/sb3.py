@@ -178,7 +178,9 @@ class ChainReactionVecEnv(VecEnv):
         infos = list(map(dict.copy, self._usual_infos))
         for info, mask in zip(infos, self._masks.rows, strict=True):
             info["action_mask"] = mask
-        if batch.seats_change:  # the learner's seat or the opponent may have changed since `_usual_infos` was made
+        if (
+            batch.seat_or_opponent_may_change
+        ):  # the learner's seat or the opponent may have changed since `_usual_infos` was made
             for info, seat, opponent in zip(
                 infos, signals[SEAT].tolist(), batch.opponent_indices().tolist(), strict=True
             ):

@@ -5,7 +5,7 @@ from typing import Any
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
-from .game.interface import paired
+from .game.interface import masked_observation
 
 
 class VecMaskInObservation(VecEnvWrapper):
@@ -16,12 +16,19 @@ class VecMaskInObservation(VecEnvWrapper):
         self.mask_keys = keys  # the dict's two keys: first the observation's, and then the mask's
 
     def reset(self) -> Any:
-        return paired(self.mask_keys, self.venv.reset(), self.venv.env_method("action_masks"))
+        return masked_observation(self.mask_keys, self.venv.reset(), self.venv.env_method("action_masks"))
 
     def step_wait(self) -> Any:
         observations, rewards, dones, infos = self.venv.step_wait()
         for info in infos:
             if "terminal_observation" in info:
                 # The game has restarted, but its info still holds the mask of the episode that ended.
-                info["terminal_observation"] = paired(self.mask_keys, info["terminal_observation"], info["action_mask"])
-        return paired(self.mask_keys, observations, self.venv.env_method("action_masks")), rewards, dones, infos
+                info["terminal_observation"] = masked_observation(
+                    self.mask_keys, info["terminal_observation"], info["action_mask"]
+                )
+        return (
+            masked_observation(self.mask_keys, observations, self.venv.env_method("action_masks")),
+            rewards,
+            dones,
+            infos,
+        )

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
-from .game.interface import paired
+from .game.interface import masked_observation
 
 KEYS = "observation", "action_mask"
 
@@ -46,12 +46,12 @@ class MaskInObservation(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[dict[str, Any], dict[str, Any]]:
         """Reset the environment with `seed` and `options`. Return the observation as a dict, and the info."""
         observation, info = self.env.reset(seed=seed, options=options)
-        return paired(self.mask_keys, observation, info["action_mask"]), info
+        return masked_observation(self.mask_keys, observation, info["action_mask"]), info
 
     def step(self, action: Any) -> Any:
         """Play `action`, and return the environment's results with the observation as a dict."""
         observation, *rest, info = self.env.step(action)
-        return paired(self.mask_keys, observation, info["action_mask"]), *rest, info
+        return masked_observation(self.mask_keys, observation, info["action_mask"]), *rest, info
 
 
 class _VectorMaskInObservation(VectorWrapper):
@@ -71,17 +71,17 @@ class _VectorMaskInObservation(VectorWrapper):
             masks = info["action_mask"]
         else:  # only some games were reset, and the info holds masks only for those games
             masks = np.stack(cast(Any, self.unwrapped).call("action_masks"))
-        return paired(self.mask_keys, observations, masks), info
+        return masked_observation(self.mask_keys, observations, masks), info
 
     def step(self, actions: Any) -> Any:
         observations, *rest, info = self.env.step(actions)
         # If a game restarted within this step, its last observation is in the info, and needs its mask too.
         has_final_obs = info.get("_final_obs", ())
         for game in np.flatnonzero(has_final_obs):
-            info["final_obs"][game] = paired(
+            info["final_obs"][game] = masked_observation(
                 self.mask_keys, info["final_obs"][game], info["final_info"]["action_mask"][game]
             )
-        return paired(self.mask_keys, observations, info["action_mask"]), *rest, info
+        return masked_observation(self.mask_keys, observations, info["action_mask"]), *rest, info
 
 
 def with_mask(

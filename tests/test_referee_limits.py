@@ -115,7 +115,7 @@ def test_a_class_that_can_be_called_only_once_in_a_process_gets_a_new_one():
 def test_a_copy_of_an_entrant_leaves_the_running_agent_behind(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     entrant = Isolated(source_of(entry("ann")), "ann", Clock(30), Limits(2048, None))
-    entrant.take_seat(Rules.paper(), slots=1, seed=0)
+    entrant.start_round(Rules.paper(), slots=1, seed=0)
     copied = pickle.loads(pickle.dumps(entrant))
     entrant.file.end_process()
     assert entrant._round_agent is not None

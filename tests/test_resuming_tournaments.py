@@ -60,7 +60,7 @@ def test_an_entry_is_what_its_folder_holds_but_for_other_entries_and_our_outputs
         entries = [Path("flat", name).resolve() for name in ("mine.py", "other.py", "bob/agent.py")]
         return fingerprints.Folders(entries).fingerprint(AgentFile(source_of("flat/mine.py:weights=../best.npy"), {}))
 
-    monkeypatch.setattr(fingerprints, "_MOST_READ", 0 if large else 99)
+    monkeypatch.setattr(fingerprints, "_MAX_FILES_READ", 0 if large else 99)
     for name in "mine.py", "other.py", "bob/agent.py", "environment/pyvenv.cfg", "../best.npy":
         write(name)
     before = fingerprint()

@@ -117,7 +117,7 @@ class AgentWithReset(PerGameAgent):
         self._adapter = adapter
         self.name = adapter.name
         self._is_network = is_module(player)
-        self._slots = NewGames(slots)  # detects when a new game begins in a slot
+        self._game_tracker = NewGames(slots)  # detects when a new game begins in a slot
         self._may_use_original = slots == 1 and not self._is_network  # the original is the user's own object
         # For each slot, the (player, adapter) that plays the slot's game
         self._players_by_slot: dict[int, tuple[Any, BatchAgent]] = {}
@@ -130,7 +130,7 @@ class AgentWithReset(PerGameAgent):
     def take_turns(self, turns: Turns) -> np.ndarray:
         cells = np.empty(len(turns.slots), np.int64)
         slots = turns.slots.tolist()
-        new_games = self._slots.new_games(turns)
+        new_games = self._game_tracker.new_games(turns)
         for i, (slot, is_new_game) in enumerate(zip(slots, new_games, strict=True)):
             if slot not in self._players_by_slot or (is_new_game and self._is_network):
                 self._players_by_slot[slot] = self._player_for_a_slot()

@@ -16,20 +16,20 @@ class PerGameAgent(BatchAgent):
     """
 
     # A copy of this agent with one slot. It remembers the game that is played through direct calls of `select_move`.
-    _own_game: BatchAgent | None = None
+    _single_game_agent: BatchAgent | None = None
 
     def reset(self) -> None:
         """Forget the game that `select_move` has been following."""
-        self._own_game = None
+        self._single_game_agent = None
 
     def select_moves(self, positions: Positions, noise: np.ndarray) -> np.ndarray:
         if not self.has_memory:  # earlier turns do not affect the move, so each position can be a separate game
             return self.with_slots(len(positions)).take_turns(Turns.of_separate_games(positions, noise))
         if len(positions) != 1:
             raise ValueError(f"agent {self.name!r} has memory, so ask it about one game at a time")
-        if self._own_game is None:
-            self._own_game = self.with_slots(1)
-        return self._own_game.take_turns(Turns.of_separate_games(positions, noise))
+        if self._single_game_agent is None:
+            self._single_game_agent = self.with_slots(1)
+        return self._single_game_agent.take_turns(Turns.of_separate_games(positions, noise))
 
 
 class NewGames:

@@ -119,7 +119,7 @@ class Batch(GameRunner):
         self.without_opponent = np.zeros(slots, bool)  # for each game, whether the caller plays every seat
         self.both_sides = False  # whether the caller plays every seat in at least one game
         # Whether the learner's seat or the opponent's index may change during an episode. Once true, this stays true.
-        self.seats_change = False
+        self.seat_or_opponent_may_change = False
         self.set_opponent(opponent)
 
         batch_axis = () if games is None else (slots,)
@@ -424,7 +424,7 @@ class Batch(GameRunner):
         self.pooled = lineup.pooled
         self.without_opponent = lineup.without_opponent
         self.both_sides = bool(lineup.without_opponent.any())
-        self.seats_change = self.seats_change or self.pooled or self.both_sides
+        self.seat_or_opponent_may_change = self.seat_or_opponent_may_change or self.pooled or self.both_sides
         self.games["pool"] = lineup.first_rows
         self._episodes = self._episodes._replace(lineup=lineup.table)
         kernels.reseat(self.games, lineup.table)

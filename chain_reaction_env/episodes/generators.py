@@ -5,6 +5,7 @@ two uint64 halves. The halves of the increment are named `step_high` and `step_l
 """
 
 import secrets
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def pack(source: int | np.random.Generator) -> tuple[int, ...]:
 def unpack(element: np.void) -> np.random.Generator:
     """Return a NumPy copy of a packed generator. Drawing from the copy does not affect any game."""
     high, low, step_high, step_low = element.item()
-    state_and_increment = {"state": (high << 64) | low, "inc": (step_high << 64) | step_low}
+    state_and_increment: Any = {"state": (high << 64) | low, "inc": (step_high << 64) | step_low}
     bit_generator = np.random.PCG64(0)  # any seed would do, because the next line replaces the state
     bit_generator.state = {**bit_generator.state, "state": state_and_increment}
     return np.random.Generator(bit_generator)

@@ -70,7 +70,7 @@ class Interface(NamedTuple):
         return right_size and could_show(self.observation, self.rules, observations.reshape(-1, *self.shape))
 
 
-def paired(keys: Sequence[str], observation: Any, mask: Any) -> dict[str, Any]:
+def masked_observation(keys: Sequence[str], observation: Any, mask: Any) -> dict[str, Any]:
     """Return a dict of an observation and its mask of legal moves, as `wrappers.MaskInObservation` gives them.
 
     `keys` holds the dict's two keys, such as ("observation", "action_mask").

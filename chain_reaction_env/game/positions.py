@@ -271,7 +271,7 @@ class Positions:
         In a finished two-player game, the player to move is the loser.
         """
         out = np.empty(len(self), bool)
-        moves.all_over(self.bitboards, out)
+        moves.over_flags(self.bitboards, out)
         return out
 
     def observations(self, kind: str = "planes") -> np.ndarray:

@@ -29,7 +29,7 @@ class Chain(NamedTuple):
 
 
 @inlined
-def levels(grid: Grid, p: AnyBitboard, cells: Cells) -> tuple[Cells, Cells, Cells]:
+def by_orbs_short(grid: Grid, p: AnyBitboard, cells: Cells) -> tuple[Cells, Cells, Cells]:
     """Split `cells` into three sets: one orb short of exploding, two orbs short, and three or more short."""
     all_loaded = loaded(grid, p)
     within_two = near_loaded(grid, p)[0]

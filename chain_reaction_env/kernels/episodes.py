@@ -27,7 +27,7 @@ from .runner import (
     let_random_move,
     play_ply,
 )
-from .turns import accepts, gone, load, players, seen_by
+from .turns import accepts, load, players, seats_out, seen_by
 from .views import size_of, write_mask, write_observation
 
 # Why a step refused an action. 0 means that it did not.
@@ -111,8 +111,8 @@ def _begin(
     start = starts[below(draw(game), len(starts))]
     p = load(start.position)
     game.seat = seat
-    # Draw seats until the learner has one that is still in the game. `gone` gives a bit for each seat that is out.
-    while game.seat == ANY_SEAT or (gone(p, start.player) >> game.seat) & 1:
+    # Draw seats until the learner has one that is still in the game. `seats_out` gives a bit for each seat that is out.
+    while game.seat == ANY_SEAT or (seats_out(p, start.player) >> game.seat) & 1:
         game.seat = below(draw(game), players(grid, p))
     _seat_opponent(game, lineup)
     begin(grid, bitboard, game, start)

@@ -21,7 +21,7 @@ import numpy as np
 
 from . import surroundings
 from .cells import Cells, count, first_cell, has, lowest, nothing, read, rest
-from .chains import Chain, best_chains, levels
+from .chains import Chain, best_chains, by_orbs_short
 from .columns import CELL, UNITS, Column, add, flat_index
 from .compiler import inlined, integer, kernel, pasted, routine
 from .game import (
@@ -207,8 +207,8 @@ def _add_threats(grid: Grid, p: Bitboard, column: Column, first: int) -> None:
 
 @inlined
 def _side(grid: Grid, p: Bitboard) -> Side:
-    one, two, three = levels(grid, p, p.mine)  # the cells that are loaded, two short and three short
-    their_one, their_two, _ = levels(grid, p, p.theirs)
+    one, two, three = by_orbs_short(grid, p, p.mine)  # the cells that are loaded, two short and three short
+    their_one, their_two, _ = by_orbs_short(grid, p, p.theirs)
     # Hot cells are beside a loaded enemy. Warm cells are beside an enemy that is loaded or two short.
     hot = neighbours(grid, their_one)
     warm = neighbours(grid, their_one | their_two)
@@ -230,8 +230,8 @@ def _side(grid: Grid, p: Bitboard) -> Side:
 
 @inlined
 def _contacts(grid: Grid, p: Bitboard) -> Contacts:
-    one, two, three = levels(grid, p, p.mine)
-    their_one, their_two, their_three = levels(grid, p, p.theirs)
+    one, two, three = by_orbs_short(grid, p, p.mine)
+    their_one, their_two, their_three = by_orbs_short(grid, p, p.theirs)
     return Contacts(
         contact_1_1=CELL * _pairs(grid, one, their_one),
         contact_1_2=CELL * _pairs(grid, one, their_two),
@@ -256,7 +256,7 @@ def _add_sides_and_contacts(grid: Grid, p: Bitboard, column: Column) -> None:
 def _move_features(grid: Grid, p: Bitboard, move: Cells, wins: bool) -> Move:
     """The `Move` features of a legal move."""
     # The move explodes its cell if the cell is one orb short, and loads it if it is two short.
-    explodes, loads, _ = levels(grid, p, move)
+    explodes, loads, _ = by_orbs_short(grid, p, move)
     around = neighbours(grid, move)
     all_loaded = loaded(grid, p)
     if not p.mine and grid.opens_with_three:  # a first move's three orbs load its cell

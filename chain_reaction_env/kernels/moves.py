@@ -39,7 +39,7 @@ def play_all(grids: np.ndarray, bitboards: np.ndarray, cells: np.ndarray, out: n
 
 
 @kernel
-def all_over(bitboards: np.ndarray, out: np.ndarray) -> None:
+def over_flags(bitboards: np.ndarray, out: np.ndarray) -> None:
     """Write to `out`, for each position, whether its game is over."""
     for i in range(len(bitboards)):
         out[i] = over(load(bitboards[i]))

@@ -17,7 +17,7 @@ import numpy as np
 from .chance import draw, pick
 from .compiler import inlined, integer, kernel, routine
 from .game import AnyBitboard, Grid, Row, legal
-from .turns import accepts, gone, load, next_player, over, pay, play_cell, players, store
+from .turns import accepts, load, next_player, over, pay, play_cell, players, seats_out, store
 
 MAX_PLAYERS = 8
 # The values of a game's `status`. FORFEITED means that the player to move has forfeited. ABANDONED means that all the
@@ -74,8 +74,8 @@ def _record_move(grid: Grid, game: Row, p: AnyBitboard, cell: int) -> None:
         game.status = TRUNCATED
     else:
         game.status = PLAYING if game.seats[game.player] == CALLER else WAITING
-    if gone(p, game.player) != game.out:  # the move has put a player out
-        _record_players_out(game, players(grid, p), gone(p, game.player), over(p))
+    if seats_out(p, game.player) != game.out:  # the move has put a player out
+        _record_players_out(game, players(grid, p), seats_out(p, game.player), over(p))
 
 
 @routine
@@ -151,7 +151,7 @@ def begin(grid: Grid, bitboard: Row, game: Row, start: Row) -> None:
     game.plies = 0
     game.player = start.player
     game.last_move = start.last_move
-    game.out = gone(p, start.player)
+    game.out = seats_out(p, start.player)
     clear_points(game)
     game.status = PLAYING if game.seats[game.player] == CALLER else WAITING
     _let_random_choose(grid, game, p)

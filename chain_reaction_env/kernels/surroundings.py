@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .cells import Cells, count, first_cell
-from .chains import all_exploding, levels
+from .chains import all_exploding, by_orbs_short
 from .columns import CELL, UNITS, Column, add
 from .compiler import inlined, routine
 from .game import Bitboard, Grid, loaded, neighbours, orbs, steps
@@ -97,8 +97,8 @@ def _rings(grid: Grid, move: Cells) -> Rings:
 
 @inlined
 def _ring(grid: Grid, p: Bitboard, ring: Cells) -> Ring:
-    my_one, my_two, my_three = levels(grid, p, p.mine & ring)
-    their_one, their_two, their_three = levels(grid, p, p.theirs & ring)
+    my_one, my_two, my_three = by_orbs_short(grid, p, p.mine & ring)
+    their_one, their_two, their_three = by_orbs_short(grid, p, p.theirs & ring)
     return Ring(count(my_one), count(my_two), count(my_three), count(their_one), count(their_two), count(their_three))
 
 

@@ -40,14 +40,16 @@ players = _by_player_count(inlined(lambda grid, p: 2), inlined(lambda grid, p: g
 # The seat to move in `p`, which is the position after a move by `player`
 next_player = _by_player_count(inlined(lambda p, player: player ^ 1), inlined(lambda p, player: p.mover))
 # A bit for each seat that is out. With two players, only the loser is ever out, and it is then the loser's turn.
-gone = _by_player_count(inlined(lambda p, player: integer(game.lost(p)) << player), inlined(lambda p, player: p.out))
+seats_out = _by_player_count(
+    inlined(lambda p, player: integer(game.lost(p)) << player), inlined(lambda p, player: p.out)
+)
 # The position as seen from the side of `seat`
 seen_by = _by_player_count(
     inlined(lambda p, player, seat: p if seat == player else game.swapped(p)),
     inlined(lambda p, player, seat: party.seen_by(p, integer(seat), p.out)),
 )
 # The cells of the player who sits `turns_later` seats after the mover, where `turns_later` is at least 1
-rival = _by_player_count(
+rival_cells = _by_player_count(
     inlined(lambda grid, p, turns_later: p.theirs),
     inlined(lambda grid, p, turns_later: party.cells_of(p, (p.mover + turns_later) % grid.players)),
 )

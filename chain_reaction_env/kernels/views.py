@@ -14,7 +14,7 @@ from .cells import Cells, bits, first_cell, has, read, rest, word, word_count
 from .compiler import by_type, inlined, kernel
 from .game import AnyBitboard, Grid, Row, legal, orbs_at
 from .stores import copy_floats, put_bytes, put_floats
-from .turns import load, over, players, rival, seen_by, store
+from .turns import load, over, players, rival_cells, seen_by, store
 
 View = Row  # how observations are written: see `make_view`
 
@@ -96,7 +96,7 @@ def write_planes(view: View, grid: Grid, p: AnyBitboard, out: np.ndarray, row: i
     start = row * (3 * players(grid, p) + 1) * size
     write_orb_planes(size, p, p.mine, out, start)
     for turns_later in range(1, players(grid, p)):
-        write_orb_planes(size, p, rival(grid, p, turns_later), out, start + 3 * turns_later * size)
+        write_orb_planes(size, p, rival_cells(grid, p, turns_later), out, start + 3 * turns_later * size)
     start += 3 * players(grid, p) * size
     for cell in range(0, size - 4, 4):
         copy_floats(view.masses, cell, out, start + cell)
@@ -196,7 +196,7 @@ def owners(grids: np.ndarray, bitboards: np.ndarray, movers: np.ndarray, out: np
         for cell in range(grid.cells):
             out[i, cell] = movers[i] if has(p.mine, cell) else -1
         for turns_later in range(1, players(grid, p)):
-            cells = rival(grid, p, turns_later) & p.theirs
+            cells = rival_cells(grid, p, turns_later) & p.theirs
             while cells:
                 out[i, first_cell(cells)] = (movers[i] + turns_later) % grid.players
                 cells = rest(cells)

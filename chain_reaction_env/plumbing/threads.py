@@ -50,7 +50,7 @@ def heartbeat() -> float:
     return time.perf_counter()
 
 
-def stop_orders() -> tuple[threading.Event, ...]:
+def stop_events() -> tuple[threading.Event, ...]:
     """The events that can stop the calling thread. Another thread can watch them while the caller is blocked."""
     return _orders.stops
 

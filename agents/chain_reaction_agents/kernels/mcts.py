@@ -8,7 +8,7 @@ from chain_reaction_env.kernels.compiler import inlined, integer, kernel
 from chain_reaction_env.kernels.game import AnyBitboard, Grid, Row, legal
 from chain_reaction_env.kernels.heartbeat import heartbeat
 from chain_reaction_env.kernels.runner import MAX_PLAYERS
-from chain_reaction_env.kernels.turns import gone, load, next_player, over, pay, play_cell
+from chain_reaction_env.kernels.turns import load, next_player, over, pay, play_cell, seats_out
 
 _EXPLORATION = 2**0.5
 _PLAYOUT_PLIES = 40  # a playout is truncated after this many plies for each cell of the board
@@ -73,11 +73,11 @@ def _most_promising(nodes: np.ndarray, parent: Row) -> int:
 @inlined
 def _advance(grid: Grid, searcher: Row, p: AnyBitboard, cell: int) -> AnyBitboard:
     """Play one move of a simulation, and update the searcher's current player and points."""
-    before = gone(p, searcher.player)  # one bit for each seat that is out
+    before = seats_out(p, searcher.player)  # one bit for each seat that is out
     p = play_cell(grid, p, cell)
     searcher.player = next_player(p, searcher.player)
-    if gone(p, searcher.player) != before:
-        pay(searcher.points, grid.players, before, gone(p, searcher.player))
+    if seats_out(p, searcher.player) != before:
+        pay(searcher.points, grid.players, before, seats_out(p, searcher.player))
     return p
 
 

@@ -29,7 +29,7 @@ class Perfect(CompiledAgent):
         self._search = Search()
         self.known_wins = KnownWins(self.nodes)
         # When many games are played at once, each game has a numbered place called a slot.
-        self._slots: NewGames | None = None  # detects when a new game begins in a slot
+        self._game_tracker: NewGames | None = None  # detects when a new game begins in a slot
         # Games in slots do not use `known_wins`. Each has its own `KnownWins`, so that no game affects another.
         self._wins_by_slot: dict[int, KnownWins] = {}
 
@@ -41,14 +41,14 @@ class Perfect(CompiledAgent):
 
     def with_slots(self, slots: int) -> BatchAgent:
         twin = copy.copy(self)
-        twin._slots = NewGames(slots)
+        twin._game_tracker = NewGames(slots)
         twin._wins_by_slot = {}
         return twin
 
     def take_turns(self, turns: Turns) -> np.ndarray:
-        if self._slots is None:
+        if self._game_tracker is None:
             return self.select_moves(turns.positions, turns.noise)
-        is_new_game = self._slots.new_games(turns)
+        is_new_game = self._game_tracker.new_games(turns)
         for slot in turns.slots[is_new_game].tolist():
             self._wins_by_slot[slot] = KnownWins(self.nodes)
         return self._play(turns.positions, turns.noise, [self._wins_by_slot[slot] for slot in turns.slots.tolist()])

@@ -176,8 +176,9 @@ def _claim_checkpoint(checkpoint: FilePath, resume: bool, overwrite: bool) -> Ou
 def _resume_search(root: Positions, slots: int, file: Output | None) -> SearchPlan:
     if file and file.path.exists():
         return load_search(file.path, root, slots)
-    problem = f"{file.path} is no search to resume" if file else "no file was named, so there is no search to resume"
-    raise FileNotFoundError(f"{problem}: check {in_callers_words('`checkpoint`', '--out')}")
+    problem = f"{file.path} does not exist" if file else "no file was named"
+    option = in_callers_words("`checkpoint`", "--out")
+    raise FileNotFoundError(f"{problem}, so there is no search to resume: check {option}")
 
 
 def _remote_attack(prover: Prover, address: str, cleanup: contextlib.ExitStack) -> AttackFunction:

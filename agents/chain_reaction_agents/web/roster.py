@@ -72,7 +72,7 @@ class Roster:
         self._playing: dict[tuple[object, ...], BatchAgent] = {}
         # The running `.py` agents, as {(name, to_play): (agent, times)}. `to_play` is False for analysis. `times` holds
         # the modification times of the files in the agent's folder, taken when the agent started.
-        self._files: dict[tuple[str, bool], tuple[FileAgent, object]] = {}
+        self._python_agents: dict[tuple[str, bool], tuple[FileAgent, object]] = {}
 
     def offered(self, rules: Rules) -> list[dict[str, Any]]:
         """List the agents that can play `rules`: the user's own first, then the built-in ones from the weakest up."""
@@ -101,24 +101,24 @@ class Roster:
         if name not in self.extra and not _suits(name, rules):
             raise ValueError(f"{name} is not offered on {rules}: choose another agent or board")
         if name in self.extra and source_of(self.extra[name]).is_python:
-            return check_can_play(self._file(name, to_play).make_again(seed), rules)
+            return check_can_play(self._python_agent(name, to_play).make_again(seed), rules)
         agent = prepare(self.extra.get(name, BuiltIn(name)), rules, seed)
         if isinstance(agent, Perfect) and agent.nodes == self.known_wins.nodes:
             agent.known_wins = self.known_wins
         return agent
 
-    def _file(self, name: str, to_play: bool) -> FileAgent:
+    def _python_agent(self, name: str, to_play: bool) -> FileAgent:
         """Return the agent that a `.py` file defines.
 
         It runs in one process for games and in another for analysis. Each process is restarted when a file in the
         agent's folder has changed.
         """
-        if known := self._files.get((name, to_play)):
+        if known := self._python_agents.get((name, to_play)):
             agent, times = known
             if _modification_times(agent.file.path.parent) == times:
                 return agent
         agent = cast(FileAgent, as_batch_agent(self.extra[name]))
-        self._files[name, to_play] = agent, _modification_times(agent.file.path.parent)
+        self._python_agents[name, to_play] = agent, _modification_times(agent.file.path.parent)
         return agent
 
     def _can_play(self, name: str, rules: Rules) -> bool:
@@ -184,8 +184,10 @@ class Roster:
                 finished, _ = await asyncio.wait([waiting], timeout=_POLL_SECONDS)
                 if finished:
                     return waiting.result()
-                if self.closing or await abandoned():
+                if self.closing:
                     raise HTTPException(503, "the server is stopping")
+                if await abandoned():
+                    raise HTTPException(503, "the request was abandoned")
                 if working_time() > deadline:
                     raise HTTPException(
                         422, f"the agent thought for over {self.thinking_seconds:g} s: retry, or choose a quicker one"

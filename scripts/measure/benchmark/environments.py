@@ -319,7 +319,7 @@ def draw_chart(rates: dict[str, float]) -> None:
     colours = [plots.BLUE if "Chain" in name else plots.ORANGE for name in rates]
     axes.barh(list(rates), list(rates.values()), color=colours)
     # The limits of the y axis are reversed, so that the first bar is at the top.
-    axes.set(xscale="log", xlabel="A second, on one core", ylim=(len(rates) - 0.4, -0.6))
+    axes.set(xscale="log", xlabel="Steps or plies per second, on one core", ylim=(len(rates) - 0.4, -0.6))
     plots.save(axes.figure, Path(__file__).parents[3] / "docs" / "images" / "speed.png", overwrite=True)
 
 

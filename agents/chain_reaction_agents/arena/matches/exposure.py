@@ -66,7 +66,7 @@ def _measure_exposure(book: Book) -> float:
     starts = Positions.from_moves(book.rules, [*book.training, *empty_boards])
     # A game may reach an opening's position by a longer route, so the games run a few plies past the longest opening.
     plies = max(map(len, book.evaluation)) + 8
-    return share_reached(book, Minimax(depth=1, heuristic="orb"), starts, plies)
+    return share_reached(book, Minimax(depth=1, heuristic="orb"), starts, plies, GAMES)
 
 
 def _board_hashes(positions: Positions) -> np.ndarray:

@@ -91,7 +91,7 @@ class Entrant(NamedTuple):
         """The agent, prepared to play `slots` games at once, and timed if the entrant has a clock."""
         agent = self.agent
         if isinstance(agent, Isolated):
-            agent.take_seat(rules, slots, seed)
+            agent.start_round(rules, slots, seed)
             return agent
         if isinstance(agent, FileAgent):
             agent = agent.make_again(seed)

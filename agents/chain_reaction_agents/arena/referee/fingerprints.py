@@ -27,9 +27,9 @@ from ...plumbing.outputs import has_mark
 from ..records import RECORD
 
 MAX_FILES = 200_000  # the most files that an entry's folder may hold
-# A folder's files are read from the smallest up, until _MOST_READ files or _MAX_BYTES_READ bytes have been read. For
-# the other files, only the size and the modification time are hashed.
-_MOST_READ = 2000
+# A folder's files are read from the smallest up, until _MAX_FILES_READ files or _MAX_BYTES_READ bytes have been read.
+# For the other files, only the size and the modification time are hashed.
+_MAX_FILES_READ = 2000
 _MAX_BYTES_READ = 2**26
 # Files and folders that are created by development tools or by the operating system.
 _IGNORED_NAMES = {
@@ -108,7 +108,7 @@ class Folders:
         for index, (size, path) in enumerate(by_size):
             bytes_left -= size
             parts.append(os.fsencode(os.path.relpath(path, folder)))
-            if index < _MOST_READ and bytes_left >= 0 and os.access(path, os.R_OK):
+            if index < _MAX_FILES_READ and bytes_left >= 0 and os.access(path, os.R_OK):
                 parts.append(self._digest(path))
             else:
                 parts.append(f"{size} {path.stat().st_mtime_ns}".encode())

@@ -48,7 +48,7 @@ class Isolated(OnTheClock):
         self.declared_rules: Rules | None = None  # the rules that the file says it is made for
         # Empty, unless the entrant has failed to start. Then it holds the reason, and starting is never retried.
         self.start_error = ""
-        self._round_settings: tuple[Rules, int, int]  # the arguments of the last call to `take_seat`
+        self._round_settings: tuple[Rules, int, int]  # the arguments of the last call to `start_round`
         self._round_agent: FileAgent | None = None  # the agent for the current round, or None if it must be created
         self._observes: str | None = None
         self._failures = 0
@@ -61,7 +61,7 @@ class Isolated(OnTheClock):
         """Load the file, and read the agent's traits (such as its batch size), rules and kind of observation."""
         self._try_to_start(self._read_traits)
 
-    def take_seat(self, rules: Rules, slots: int, seed: int) -> None:
+    def start_round(self, rules: Rules, slots: int, seed: int) -> None:
         """Create a new agent from the file's class or function, for a round that plays `slots` games at once."""
         self._round_settings = rules, slots, seed
         self._try_to_start(self._create_agent)

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from chain_reaction_env.plumbing.threads import heartbeat, stop_orders
+from chain_reaction_env.plumbing.threads import heartbeat, stop_events
 
 from ...plumbing.clock import own_time
 from ...plumbing.outputs import name_file_in_errors
@@ -117,7 +117,7 @@ class Guarded:
         content = pickle.dumps(request)
         try:
             due = own_time(self._child_pid) + seconds if seconds < math.inf else math.inf
-            self._request = _Request(due, stop_orders())
+            self._request = _Request(due, stop_events())
             self._has_worked = True
             self._guard.stdin.write(content)
             self._guard.stdin.flush()

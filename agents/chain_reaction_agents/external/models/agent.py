@@ -26,7 +26,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
     """
 
     # `with_slots` sets up these attributes. A slot is the index of one of the games that the agent plays at once.
-    _slots: NewGames  # detects when a new game starts in a slot
+    _game_tracker: NewGames  # detects when a new game starts in a slot
     _previous_moves: np.ndarray  # the model's previous move in each slot
     _stacks: dict[int, WrapperStack]  # each slot's own observation wrappers
     _hidden: np.ndarray  # (2, layers, slots, units): the hidden state and the cell state, if the policy has an LSTM
@@ -99,8 +99,8 @@ class ModelAgent(PerGameAgent, PolicyAgent):
     def with_slots(self, slots: int) -> "ModelAgent":
         twin = object.__new__(type(self))
         twin.__dict__ = dict(self.__dict__)  # `copy.copy` would pickle the policy, through `__getstate__`
-        twin._own_game = None  # the twin does not share the game that `select_move` has been following
-        twin._slots = NewGames(slots)
+        twin._single_game_agent = None  # the twin does not share the game that `select_move` has been following
+        twin._game_tracker = NewGames(slots)
         twin._previous_moves = np.zeros(slots, np.int64)
         twin._stacks = {}
         if lstm := getattr(self.policy, "lstm_actor", None):
@@ -121,7 +121,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         policy = copy_of(self.policy, memo)
         policy.zero_grad()
         # Leave out the inherited `forward`, which holds the original policy. `ModelAgent` never calls `forward`.
-        return cloudpickle.dumps(vars(self) | {"policy": policy, "forward": None, "_own_game": None})
+        return cloudpickle.dumps(vars(self) | {"policy": policy, "forward": None, "_single_game_agent": None})
 
     def __setstate__(self, state: bytes) -> None:
         with torch_made_safe():
@@ -171,7 +171,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         if rules not in self._training_rules and self._fits_any_board(self._preprocessing(rules)):
             with evaluation_mode(policy):
                 return as_numpy(policy.logits_for(turns.positions))
-        new = self._slots.new_games(turns)
+        new = self._game_tracker.new_games(turns)
         observations, _ = policy.obs_to_tensor(self._observations(turns, new))
         with evaluation_mode(policy):
             if hasattr(policy, "q_net"):  # DQN

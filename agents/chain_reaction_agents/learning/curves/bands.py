@@ -44,7 +44,7 @@ def band_of(label: str, curves: list[list[Point]], by: str, measure: str) -> lis
     end = min(curve[-1][by] for curve in curves)
     end_of_longest = max(curve[-1][by] for curve in curves)
     if end < _LEAST_COVERAGE * end_of_longest:
-        warnings.warn(f"the band of {label} ends at {end:,g} {by}, where its shortest run does", stacklevel=2)
+        warnings.warn(f"the band of {label} ends at {end:,g} {by}, because its shortest run ends there", stacklevel=2)
     # Collect the x values of all the curves, within their shared range. Interpolate every curve at each of them.
     every_x = np.concatenate([column(curve, by) for curve in curves])
     x = np.unique(every_x.clip(min(start, end), max(start, end)))  # start > end if the curves do not overlap

@@ -16,7 +16,7 @@ from .block import Block, new_scratch
 from .links import find_all_links, room_for_links, set_dtype
 
 Result = TypeVar("Result")
-_SHARE = 2**15  # the least work that is given to a thread, as positions x cells x channels
+_MIN_WORK_PER_THREAD = 2**15  # the least work that is given to a thread, as positions x cells x channels
 
 
 def links_of(loaded: Tensor) -> np.ndarray:
@@ -35,7 +35,7 @@ def links_of(loaded: Tensor) -> np.ndarray:
 
 def _on_threads(work: Callable[[slice], Result], batch: np.ndarray, threads: int) -> list[Result]:
     """Split the batch into slices, call `work` on each slice in parallel, and return the results."""
-    slice_count = max(1, min(threads, batch.size // _SHARE))
+    slice_count = max(1, min(threads, batch.size // _MIN_WORK_PER_THREAD))
 
     def work_on_slice(index: int) -> Result:
         start = len(batch) * index // slice_count
