@@ -33,6 +33,22 @@ def repeatable_chance(monkeypatch):
         sys.modules["torch"].manual_seed(0)
 
 
+@pytest.fixture(autouse=True)
+def quick_side_work(monkeypatch):
+    """Measures a new book's exposure with fewer games, and leaves a run's picture blank.
+
+    Many tests cause both in passing. Those that start a new process, such as the docs' examples, do both in full.
+    """
+    monkeypatch.setattr("chain_reaction_agents.arena.matches.exposure.GAMES", 10_000)
+    monkeypatch.setattr("chain_reaction_agents.learning.run.figure_of", blank_figure)
+
+
+def blank_figure(*_):
+    from chain_reaction_agents.reporting.figure import Plot
+
+    return Plot((1, 1))
+
+
 @pytest.fixture
 def cli(monkeypatch, capsys, tmp_path):
     """Runs the command in an empty folder. Gives its output or, with `fails`, its error message."""

@@ -10,7 +10,7 @@ import numpy as np
 import pgx
 import pytest
 from fuzz_jax import fuzz_jax, perft_jax
-from helpers import rules_of, vectors
+from helpers import for_release, rules_of, vectors
 from pgx.experimental import auto_reset
 
 from chain_reaction_env import IDS, Book, Positions, Rules, State, make_agent
@@ -53,7 +53,9 @@ def test_perft(vector):
     assert counts == vector["counts"][: len(counts)]
 
 
-@pytest.mark.parametrize("rules", [*IDS, "classic-15x10", "paper-4x8", "paper-5x5-lost", "classic-9x8-lost"])
+@pytest.mark.parametrize(
+    "rules", [*IDS, for_release("classic-15x10"), "paper-4x8", "paper-5x5-lost", "classic-9x8-lost"]
+)
 @pytest.mark.slow
 def test_random_games_match_positions(rules):
     assert fuzz_jax(Rules.parse(rules), 70_000) > 20

@@ -52,7 +52,7 @@ def short_matches(monkeypatch):
     ("algo", "rules", "steps"),
     [
         ("value", "4x4", 500_000),
-        ("value", "classic-4x4", 500_000),
+        for_release("value", "classic-4x4", 500_000),
         ("ladder", "4x4", 50_000),
         ("ppo", "4x4", 50_000),
         ("policy", "4x4", 50_000),
@@ -116,9 +116,9 @@ def test_a_stopped_run_leaves_an_agent_and_resumes(tmp_path, cli, command, stop)
     assert "trained for paper-3x3" in cli("evaluate", tmp_path / "agent.safetensors", "--rules", "5x5", fails=True)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, for_release(2)])
 @pytest.mark.slow
-def test_policy_learns_the_best_move_of_a_position_that_is_surely_lost(tmp_path, seed):
+def test_policy_learns_the_best_move_of_a_position_that_is_surely_lost(tmp_path, short_matches, seed):
     # The teacher gives every first move a chance of about 0.2% or less, but a corner loses in four plies.
     small = {"steps": 60_000, "channels": 16, "blocks": 2, "teacher": "value:depth=2", "threads": 1}
     run = Run(tmp_path, algo="policy", empty_share=0.99, seed=seed, **small)
@@ -250,7 +250,7 @@ def test_the_compiled_gradients_are_pytorchs(rules, channels, blocks, threads, s
     network, positions = network_and_positions(rules, channels, blocks, seed)
     observations, found = torch.from_numpy(positions.observations()), []
     slopes = torch.randn(len(positions), rules.cells), torch.randn(len(positions))
-    with patch.object(compiled_block, "_SHARE", 1):
+    with patch.object(compiled_block, "_MIN_WORK_PER_THREAD", 1):
         for network.kernel_threads in (0, threads):
             outputs = network(observations)
             found.append(

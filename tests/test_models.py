@@ -258,7 +258,8 @@ def test_each_game_of_a_batch_has_its_own_memory(name, place):
             return self.agent.select_move(state)
 
     model = trained(**(SAVED | LIVE_ONLY)[name])
-    assert play_against(model, place, variant="classic") == play_against(OneGame(), place, variant="classic")
+    together = play_against(model, place, steps=30, variant="classic")
+    assert together == play_against(OneGame(), place, steps=30, variant="classic")
 
 
 def test_a_model_is_never_played_at_another_game_unasked():

@@ -25,7 +25,11 @@ from chain_reaction_env.agents.base import Turns
 PAPER = Rules.paper()
 
 
-@pytest.mark.parametrize("vector", vectors("solved"), ids=lambda vector: str(rules_of(vector)))
+@pytest.mark.parametrize(
+    "vector",
+    [for_release(vector) if rules_of(vector) == Rules.classic(3, 4) else vector for vector in vectors("solved")],
+    ids=lambda vector: str(rules_of(vector)),
+)
 @pytest.mark.slow
 def test_solved_vectors(vector):
     rules = rules_of(vector)
