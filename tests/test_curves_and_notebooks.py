@@ -14,7 +14,7 @@ from helpers import SAMPLES, random_moves
 from chain_reaction_agents import LearningCurve, evaluate, exploit, plot_runs, read_games, train
 from chain_reaction_agents.plumbing import clock
 from chain_reaction_env import Book, Positions, State, __version__, make_agent
-from chain_reaction_env.plumbing.threads import heartbeat
+from chain_reaction_env.plumbing.threads import check_for_stop
 
 PNG = b"\x89PNG"
 
@@ -103,7 +103,7 @@ def test_a_run_spares_a_picture_of_the_users_and_measures_the_point_that_ctrl_c_
 
     def interrupted(*_, **__):
         signal.raise_signal(signal.SIGINT)
-        heartbeat()
+        check_for_stop()
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("chain_reaction_agents.learning.run.play_for_point", interrupted)

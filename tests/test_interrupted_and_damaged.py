@@ -16,7 +16,7 @@ from kills import kill_many, steps_in
 from chain_reaction_agents import train
 from chain_reaction_agents.learning.run import Run
 from chain_reaction_agents.learning.run_folder import CHECKPOINT
-from chain_reaction_agents.plumbing.compiling import heartbeats_while_compiling
+from chain_reaction_agents.plumbing.compiling import stoppable_compilation
 from chain_reaction_agents.plumbing.interrupts import deferred_interrupt
 from chain_reaction_agents.plumbing.tensor_files import AGENT, load_tensors, pack_tensors
 from chain_reaction_env import Book, make_agent
@@ -149,7 +149,7 @@ def test_ctrl_c_does_not_wait_for_compiling_and_the_function_compiles_afterwards
         signal.raise_signal(signal.SIGINT)
         double(1)
 
-    with deferred_interrupt() as interrupted, heartbeats_while_compiling(), pytest.raises(Stopped):
+    with deferred_interrupt() as interrupted, stoppable_compilation(), pytest.raises(Stopped):
         stoppable(work, interrupted)(None)
     assert not double.signatures
     assert double(2) == 4

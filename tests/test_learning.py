@@ -33,7 +33,7 @@ from chain_reaction_agents.players.network_agent import NetworkAgent
 from chain_reaction_agents.plumbing.tensor_files import load_tensors
 from chain_reaction_agents.sb3 import MatchCallback
 from chain_reaction_env import Positions, Rules, State, make_agent
-from chain_reaction_env.plumbing.threads import heartbeat
+from chain_reaction_env.plumbing.threads import check_for_stop
 from chain_reaction_env.sb3 import ChainReactionVecEnv
 
 ID = "ChainReaction-5x5"
@@ -182,7 +182,7 @@ def test_ctrl_c_does_not_wait_for_a_curves_point_or_an_update(tmp_path, monkeypa
         _thread.interrupt_main()
         for _ in range(6000):
             time.sleep(0.01)
-            heartbeat()
+            check_for_stop()
         raise AssertionError("it was not stopped")
 
     monkeypatch.setattr(f"chain_reaction_agents.learning.{during}", endless)

@@ -20,7 +20,7 @@ from chain_reaction_agents.cli.options import quoted
 from chain_reaction_agents.plumbing import outputs
 from chain_reaction_env import State, make_agent
 from chain_reaction_env.kernels.cache import _stamp
-from chain_reaction_env.plumbing.threads import heartbeat, thread_map
+from chain_reaction_env.plumbing.threads import check_for_stop, thread_map
 
 TINY = {"steps": 1, "games": 4, "batch": 8, "channels": 8, "blocks": 1, "rules": "3x3"}
 
@@ -37,7 +37,7 @@ def test_ctrl_c_needs_no_help_from_an_endless_wait(monkeypatch):
 
     def endless(_):
         while True:
-            heartbeat()
+            check_for_stop()
 
     list(thread_map(lambda _: threading.Event().wait(0.1), [0, 1], 2))  # starting a thread also waits, briefly
     timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])

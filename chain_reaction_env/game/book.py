@@ -32,7 +32,7 @@ Start = str | Sequence[State] | Positions
 
 @dataclass(frozen=True, repr=False)
 class Book:
-    """A book of openings: balanced positions in mid-game, each given by its moves from the empty board.
+    """A book of openings. Each is a sequence of moves from the empty board to a balanced mid-game position.
 
     Args:
         rules: The rules that the openings are for.

@@ -55,7 +55,7 @@ class Game:
 
     def is_legal(self, row: jax.Array, cell: jax.Array) -> Any:
         move = self._legal(row).only(cell)
-        return move != game.nothing(move)  # `nothing` gives an empty set of the same kind
+        return move != game.empty_set_like(move)
 
     def random_move(self, row: jax.Array, noise: jax.Array) -> jax.Array:
         legal = self._legal(row)

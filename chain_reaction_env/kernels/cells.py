@@ -107,7 +107,7 @@ _define(operator.not_, CellSet, returns=types.boolean, emit=lambda b, x: b.icmp_
 # functions. Numba ignores the bodies, and uses the instructions that are registered further down.
 
 
-def nothing(like: Cells) -> Cells:
+def empty_set_like(like: Cells) -> Cells:
     """The empty set, with the same width as the set `like`."""
     return like ^ like
 
@@ -153,7 +153,7 @@ def _emit_kept_if(builder: Any, cells: Any, condition: Any) -> Any:
     return kept
 
 
-_define(nothing, CellSet, emit=lambda b, x: x.type(0))
+_define(empty_set_like, CellSet, emit=lambda b, x: x.type(0))
 # x & (x - 1) clears the lowest set bit.
 _define(rest, CellSet, emit=lambda b, x: b.and_(x, b.sub(x, x.type(1))))
 _define(kept_if, CellSet, types.Boolean, emit=_emit_kept_if)
@@ -193,7 +193,7 @@ def lowest(_: Any, cells: Any) -> Any:
 
 
 @intrinsic
-def only(_: Any, like: Any, cell: Any) -> Any:
+def singleton_like(_: Any, like: Any, cell: Any) -> Any:
     """The set that holds only `cell`, with the same width as the set `like`."""
     return _primitive(like(like, types.int64), lambda b, x, n: b.shl(x.type(1), _resize(b, n, x.type)))
 

@@ -12,7 +12,7 @@ that are at most two short and at most three short. `all_loaded` is the set of e
 
 from typing import NamedTuple
 
-from .cells import Cells, first_cell, lowest, nothing, rest
+from .cells import Cells, empty_set_like, first_cell, lowest, rest
 from .compiler import inlined, integer, pasted, routine
 from .game import AnyBitboard, Grid, loaded, near_loaded, neighbours, orbs, steps
 
@@ -82,7 +82,7 @@ def _update_best(best: Chain, fuse: Cells, exploding: Cells, hit: Cells, taken: 
     wins_the_tie = ties & (not joins_ties) & (first_cell(fuse) < best.fuse)
     beats = (taken > best.orbs) | wins_the_tie
     included = beats | (ties & joins_ties)  # whether the new chain's cells are part of the result
-    none = nothing(hit)
+    none = empty_set_like(hit)
     return Chain(
         exploding=(none if beats else best.exploding) | (exploding if included else none),
         hit=(none if beats else best.hit) | (hit if included else none),
@@ -96,7 +96,7 @@ def _update_best(best: Chain, fuse: Cells, exploding: Cells, hit: Cells, taken: 
 @pasted
 def _search(grid: Grid, p: AnyBitboard, all_loaded: Cells, attacker: Cells, prey: Cells, joins_ties: bool) -> Chain:
     """Find the best chain. Chains that tie are merged if `joins_ties`, and otherwise the lowest-numbered fuse wins."""
-    none = nothing(all_loaded)
+    none = empty_set_like(all_loaded)
     best = Chain(none, none, integer(0), integer(0), none, integer(0))  # an empty chain, which takes no orbs
     # Most loaded cells have no loaded neighbour. Each such cell is a chain by itself, and makes nothing else explode.
     # It can take orbs only if it is beside the prey.

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import surroundings
-from .cells import Cells, count, first_cell, has, lowest, nothing, read, rest
+from .cells import Cells, count, empty_set_like, first_cell, has, lowest, read, rest
 from .chains import Chain, best_chains, by_orbs_short
 from .columns import CELL, UNITS, Column, add, flat_index
 from .compiler import inlined, integer, kernel, pasted, routine
@@ -345,7 +345,7 @@ def moves_of(grid: Grid, p: Bitboard) -> Cells:
     There are none once a player has won. There are also none if the mover has cells and the opponent has none. That
     is the case when the first player looks at the board before the second player's first move.
     """
-    return nothing(p.mine) if lost(p) or (p.mine and not p.theirs) else legal(grid, p)
+    return empty_set_like(p.mine) if lost(p) or (p.mine and not p.theirs) else legal(grid, p)
 
 
 # The layout of the flat output array: the number of features, and then four strides. A stride is the distance from one

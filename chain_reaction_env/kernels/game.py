@@ -20,7 +20,7 @@ from 3 orbs to 4, and the cell to the south goes from 1 to 2:
     .  2 .     . . .    . 1 .    . . .    . . .
 
 A larger board needs wider sets. So a function that makes a set is given an existing set, whose width it copies:
-`nothing(p.mine)` is the empty set, and `only(p.mine, cell)` is the set that holds just `cell`.
+`empty_set_like(p.mine)` is the empty set, and `singleton_like(p.mine, cell)` is the set that holds just `cell`.
 
 This file covers two players, and `party.py` covers three or more. Code that must work with any number of players calls
 `turns.py`, which chooses between the two.
@@ -34,7 +34,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .cells import Cells, count, digest, has, kept_if, nothing, only, read, rest, write
+from .cells import Cells, count, digest, empty_set_like, has, kept_if, read, rest, singleton_like, write
 from .chance import scramble
 from .compiler import inlined, portable, type_has
 
@@ -157,7 +157,7 @@ def lost(p: Bitboard) -> bool:
     A mover who owns no cell has either lost or not yet moved. If the mover has not yet moved, the opponent owns at most
     one cell. After a winning explosion, the opponent owns at least two.
     """
-    none = nothing(p.mine)
+    none = empty_set_like(p.mine)
     # `rest` removes one cell, so it leaves something only if the opponent has at least two.
     return (p.mine == none) & (rest(p.theirs) != none)
 
@@ -167,7 +167,7 @@ def legal(grid: Grid, p: AnyBitboard) -> Cells:
     """The mover's legal moves, in a game that is not over."""
     free = read(grid.all) & ~p.theirs
     # Without `any_empty_cell`, a player may choose an empty cell only while they own no cell at all.
-    return free if grid.any_empty_cell else (p.mine | kept_if(free, p.mine == nothing(p.mine)))
+    return free if grid.any_empty_cell else (p.mine | kept_if(free, p.mine == empty_set_like(p.mine)))
 
 
 @inlined
@@ -223,7 +223,7 @@ def place(grid: Grid, p: AnyBitboard, move: Cells) -> Bitboard:
     """The board once the orb has landed, before anything explodes."""
     b = _add(p, move)
     # Under `opens_with_three`, a player's first move adds two more orbs, which sets the cell's bit in `twos`.
-    opening = kept_if(move, grid.opens_with_three & (p.mine == nothing(move)))
+    opening = kept_if(move, grid.opens_with_three & (p.mine == empty_set_like(move)))
     return Bitboard(b.ones, b.twos | opening, b.fours, b.mine, b.theirs)
 
 
@@ -233,7 +233,7 @@ def unsettled(p: Bitboard, full: Cells) -> bool:
 
     The explosions stop once the mover has taken every enemy cell.
     """
-    return (full != nothing(full)) & (p.theirs != nothing(full))
+    return (full != empty_set_like(full)) & (p.theirs != empty_set_like(full))
 
 
 @portable
@@ -253,7 +253,7 @@ def wave(grid: Grid, p: Bitboard, full: Cells) -> Bitboard:
         threes = full & read(grid.threes)
         ones = p.ones ^ threes
         twos = p.twos ^ (p.ones & threes) ^ (full & read(grid.pairs))
-    emptied = Bitboard(ones, twos, nothing(full), p.mine & (ones | twos), p.theirs)  # an empty cell has no owner
+    emptied = Bitboard(ones, twos, empty_set_like(full), p.mine & (ones | twos), p.theirs)  # an empty cell has no owner
     east, west, south, north = steps(grid, full)
     return _add(_add(_add(_add(emptied, east), west), south), north)
 
@@ -283,4 +283,4 @@ def play(grid: Grid, p: Bitboard, move: Cells) -> Bitboard:
 @inlined
 def play_cell(grid: Grid, p: Bitboard, cell: int) -> Bitboard:
     """Like `play`, but the move is a cell's number instead of a set that holds the cell."""
-    return play(grid, p, only(p.mine, cell))
+    return play(grid, p, singleton_like(p.mine, cell))

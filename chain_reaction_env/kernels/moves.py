@@ -7,7 +7,7 @@ fixed facts of the board (see `game.py` for both). Kernels allocate no arrays, s
 import numpy as np
 
 from . import game
-from .cells import first_cell, only, read, rest
+from .cells import first_cell, read, rest, singleton_like
 from .chance import pick, scramble
 from .compiler import kernel
 from .game import exploding, legal, place, unsettled, wave
@@ -83,9 +83,11 @@ def scramble_all(noise: np.ndarray, out: np.ndarray) -> None:
 @kernel
 def place_orb(grids: np.ndarray, bitboards: np.ndarray, cell: int) -> None:
     """Add a legal move's orb to `bitboards[0]`, but explode nothing. Animations then call `next_wave` repeatedly."""
-    # `game.load` and `game.store` know only two sides. That is enough here, because no other player's cell changes.
+    # The other kernels use `turns.load` and `turns.store`, which handle any number of players. The versions in `game`
+    # know only the mover and everyone else. That is enough here, because no other player's cell changes.
     p = game.load(bitboards[0])
-    game.store(bitboards[0], place(grids[0], p, only(p.mine, cell)))
+    move = singleton_like(p.mine, cell)  # the set {cell}. `p.mine` only supplies the type of the set
+    game.store(bitboards[0], place(grids[0], p, move))
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import game
-from .cells import Cells, nothing, read, write
+from .cells import Cells, empty_set_like, read, write
 from .compiler import inlined, integer
 from .game import Bitboard, Grid, Row
 
@@ -89,7 +89,7 @@ def _digit_after_move(digit: Cells, board: Bitboard, bit: int) -> Cells:
     `digit` is the set of cells in which that digit is 1. The other players' cells keep their digit. The mover's cells
     get the matching digit of the mover's seat, which is 1 if `bit` is not 0.
     """
-    return (digit & board.theirs) | (board.mine if bit else nothing(digit))
+    return (digit & board.theirs) | (board.mine if bit else empty_set_like(digit))
 
 
 @inlined

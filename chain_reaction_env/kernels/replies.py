@@ -11,7 +11,7 @@ work under rules in which an exploding cell loses its surplus orbs.
 
 from typing import NamedTuple
 
-from .cells import Cells, lowest, nothing, read, rest
+from .cells import Cells, empty_set_like, lowest, read, rest
 from .compiler import inlined
 from .game import Bitboard, Grid, cascade, loaded, loses_surplus, lost, neighbours, orbs, place, play, settled, swapped
 from .memos import Memo, slot_of
@@ -54,10 +54,10 @@ def replies_in(grid: Grid, p: Bitboard, memo: Memo) -> Replies:
     all_loaded = loaded(grid, p)
     their_loaded = all_loaded & p.theirs
     while their_loaded:
-        memo[slot_of(their_loaded)] = Reply(nothing(all_loaded), p)  # `p` is only a placeholder
+        memo[slot_of(their_loaded)] = Reply(empty_set_like(all_loaded), p)  # `p` is only a placeholder
         their_loaded = rest(their_loaded)
     # `p.mine` is empty before a player's first move. That move may place three orbs, so it never counts as quiet.
-    quiet = ~all_loaded if (p.mine and not loses_surplus(grid)) else nothing(all_loaded)
+    quiet = ~all_loaded if (p.mine and not loses_surplus(grid)) else empty_set_like(all_loaded)
     return Replies(p, quiet, memo)
 
 
@@ -97,7 +97,7 @@ def greediest(grid: Grid, replies: Replies, move: Cells, after: Bitboard) -> Gre
     # An explosion can take orbs only if it starts beside one of the mover's cells, or beside another loaded cell.
     candidates = after.mine & all_loaded & neighbours(grid, after.theirs | all_loaded)
     quiet_lead = lead(after) + 1  # the replier's lead if it makes a quiet move
-    none = nothing(all_loaded)
+    none = empty_set_like(all_loaded)
     best = none
     best_gain = 0
     while candidates:
@@ -105,7 +105,7 @@ def greediest(grid: Grid, replies: Replies, move: Cells, after: Bitboard) -> Gre
         candidates = rest(candidates)
         board = play_reply(grid, replies, move, after, cell)
         if lost(board):
-            return Greediest(nothing(all_loaded), 0, True)  # the reply wins, so no gain is counted
+            return Greediest(empty_set_like(all_loaded), 0, True)  # the reply wins, so no gain is counted
         gain = -lead(board) - quiet_lead  # `board` is seen from the mover's side, so `lead(board)` is negated
         # A reply that gains more than `best_gain` replaces `best`. One that ties joins `best`, unless its gain is 0.
         still_best = none if gain > best_gain else best

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from . import game, party
-from .cells import Cells, has, only
+from .cells import Cells, has, singleton_like
 from .compiler import by_type, inlined, integer
 from .game import AnyBitboard, Grid, legal
 
@@ -57,7 +57,7 @@ rival_cells = _by_player_count(
 
 @inlined
 def play_cell(grid: Grid, p: AnyBitboard, cell: int) -> AnyBitboard:
-    move: Cells = only(p.mine, cell)
+    move: Cells = singleton_like(p.mine, cell)
     return play(grid, p, move)
 
 

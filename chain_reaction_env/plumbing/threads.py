@@ -1,7 +1,8 @@
 """Running work on several threads, and stopping that work when the caller is interrupted by Ctrl-C.
 
 The work is mostly kernels, which are functions compiled by Numba. They run in parallel because they release Python's
-global interpreter lock (GIL). A thread cannot be killed, so a long task calls `heartbeat` to learn if it must stop.
+global interpreter lock (GIL). A thread cannot be killed, so a long task calls `check_for_stop` to learn if it must
+stop.
 """
 
 import collections
@@ -39,7 +40,7 @@ class _Orders(threading.local):
 _orders = _Orders()
 
 
-def heartbeat() -> float:
+def check_for_stop() -> float:
     """Return the time, or raise Stopped if this thread has been told to stop.
 
     Long-running kernels call this now and then. The call also gives Python a chance to handle signals, such as Ctrl-C.
@@ -58,8 +59,8 @@ def stop_events() -> tuple[threading.Event, ...]:
 def stoppable(function: Callable[[Item], Result], stop: threading.Event) -> Callable[[Item], Result]:
     """Wrap `function` so that it can run on another thread and be stopped.
 
-    Inside `function`, `heartbeat()` raises Stopped in two cases: once the event `stop` is set, or once the thread that
-    called `stoppable()` is itself told to stop.
+    Inside `function`, `check_for_stop()` raises Stopped in two cases: once the event `stop` is set, or once the thread
+    that called `stoppable()` is itself told to stop.
     """
     stops = (*_orders.stops, stop)
 
@@ -67,7 +68,7 @@ def stoppable(function: Callable[[Item], Result], stop: threading.Event) -> Call
         previous = _orders.stops
         _orders.stops = stops
         try:
-            heartbeat()
+            check_for_stop()
             return function(item)
         finally:
             _orders.stops = previous

@@ -19,12 +19,12 @@ from chain_reaction_agents import round_robin
 
 ENTRIES = int(sys.argv[1]) if sys.argv[1:] else 60
 GAMES = int(sys.argv[2]) if sys.argv[2:] else 2
-# The source code of every entry. Each one gets its own seed in the braces.
+# The source code of every entry. `str.format` gives each entry its own `seed`.
 CODE = """
 import numpy as np
 class agent:
     def __init__(self):
-        self.table = np.random.default_rng({}).random(2**17)  # a megabyte, made anew for each pairing
+        self.table = np.random.default_rng({seed}).random(2**17)  # a megabyte, made anew for each pairing
     def select_move(self, state):
         def worth(move):
             lead = state.play(move).board.sum() * (1, -1)[state.player]
@@ -48,7 +48,7 @@ with tempfile.TemporaryDirectory() as folder:
     files = [Path(folder, str(number), "agent.py") for number in range(ENTRIES)]
     for number, file in enumerate(files):
         file.parent.mkdir()
-        file.write_text(CODE.format(number))
+        file.write_text(CODE.format(seed=number))
     record = Path(folder, "cup", "games.jsonl")
     started = time.perf_counter()
     threading.Thread(target=sample_memory, args=[record], daemon=True).start()

@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from chain_reaction_env.kernels.cells import MAX_WORDS
 from chain_reaction_env.kernels.compiler import inlined, integer, routine
 from chain_reaction_env.kernels.game import AnyBitboard, Row
-from chain_reaction_env.kernels.heartbeat import call_python
+from chain_reaction_env.kernels.python_calls import call_python
 from chain_reaction_env.kernels.views import put_board
 
 JUDGED_WIN = 0x7FF8 << 48  # above 0x7FF0 << 48, which is the integer that an infinite float becomes

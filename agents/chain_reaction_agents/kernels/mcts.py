@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from chain_reaction_env.kernels.cells import only, read, write
+from chain_reaction_env.kernels.cells import read, singleton_like, write
 from chain_reaction_env.kernels.chance import draw, pick
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel
 from chain_reaction_env.kernels.game import AnyBitboard, Grid, Row, legal
-from chain_reaction_env.kernels.heartbeat import heartbeat
+from chain_reaction_env.kernels.python_calls import check_for_stop
 from chain_reaction_env.kernels.runner import MAX_PLAYERS
 from chain_reaction_env.kernels.turns import load, next_player, over, pay, play_cell, seats_out
 
 _EXPLORATION = 2**0.5
 _PLAYOUT_PLIES = 40  # a playout is truncated after this many plies for each cell of the board
-_HEARTBEAT_SIMULATIONS = 16  # the simulations between calls of `heartbeat`, which allows Ctrl-C
+_SIMULATIONS_PER_CHECK = 16  # the simulations between calls of `check_for_stop`, which allows Ctrl-C
 
 # The state of one search. `used` is the newest node's index in `nodes`. `player` is the seat to move in the current
 # simulation, and `points` holds what each seat has won or lost in that simulation as players go out.
@@ -107,8 +107,8 @@ def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes:
     _add_node(grid, nodes, zero, zero, zero, root)
     root_player = searcher.player
     for simulation in range(1, len(nodes)):
-        if simulation % _HEARTBEAT_SIMULATIONS == 0:
-            heartbeat()
+        if simulation % _SIMULATIONS_PER_CHECK == 0:
+            check_for_stop()
         p = root
         number = integer(0)  # the index in `nodes` of the node that the simulation has reached
         searcher.player = root_player
@@ -119,7 +119,7 @@ def grow(grids: np.ndarray, bitboards: np.ndarray, searchers: np.ndarray, nodes:
         untried = read(nodes[number].untried)
         if untried:
             move = pick(draw(searcher), untried)
-            write(nodes[number].untried, untried ^ only(untried, move))  # removes `move` from the set
+            write(nodes[number].untried, untried ^ singleton_like(untried, move))  # removes `move` from the set
             searcher.used += 1
             nodes[searcher.used].mover = searcher.player
             p = _advance(grid, searcher, p, move)

@@ -10,17 +10,27 @@ A cell is "loaded" if one more orb would explode it, and `all_loaded` is the set
 on a loaded cell. Any other move is "quiet". A "killer" is a move that recently caused a cut-off, and so is tried early.
 
 `p` is a position from the mover's side. A set of cells or moves has one bit for each cell. A single `move` is a set of
-one cell, so `moves ^ move` removes it from `moves`. `only(moves, cell)` makes the set {cell}, with the type of `moves`.
+one cell, so `moves ^ move` removes it from `moves`. `singleton_like(moves, cell)` makes the set {cell}, with the type
+of `moves`.
 
-A "heartbeat" lets Python run for a moment, so that Ctrl-C can stop the search. The arrays `grids` and `searchers` each
-hold just one record.
+`check_for_stop` lets Python run for a moment, so that Ctrl-C can stop the search. The arrays `grids` and `searchers`
+each hold just one record.
 """
 
 import functools
 
 import numpy as np
 
-from chain_reaction_env.kernels.cells import MAX_WORDS, Cells, count, first_cell, lowest, nothing, only, rest
+from chain_reaction_env.kernels.cells import (
+    MAX_WORDS,
+    Cells,
+    count,
+    empty_set_like,
+    first_cell,
+    lowest,
+    rest,
+    singleton_like,
+)
 from chain_reaction_env.kernels.chains import linked
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, pasted, routine
 from chain_reaction_env.kernels.game import (
@@ -44,7 +54,7 @@ from chain_reaction_env.kernels.game import (
     unsettled,
     wave,
 )
-from chain_reaction_env.kernels.heartbeat import heartbeat
+from chain_reaction_env.kernels.python_calls import check_for_stop
 
 from .judges import INFINITY, Judge, judged, only_judge, win_for
 from .ties import rank_of
@@ -54,8 +64,9 @@ _SLOTS = 1 << 14  # the size of the cache
 _PLIES = 32  # more than the depth of any search
 _UNSORTED_DEPTH = 3  # a search deeper than this first sorts the root's moves by a search of 2 plies
 _MIN_CACHED_DEPTH = 3  # the least depth that is cached, since a shallower search costs less than a look-up
-# The work between heartbeats. It is counted as positions x cells, since a position on a large board takes longer.
-_HEARTBEAT_WORK = 1 << 19
+# The work between calls of `check_for_stop`. It is counted as positions x cells, since a position on a large board
+# takes longer.
+_WORK_PER_CHECK = 1 << 19
 
 
 @functools.cache
@@ -67,7 +78,7 @@ def _cache_entry_dtype(position: np.dtype) -> np.dtype:
 _SEARCHER = np.dtype(
     [
         ("by_cells", "?"),  # true if a leaf is scored by cells, and false if by orbs
-        ("work", "i8"),  # the work since the last heartbeat
+        ("work", "i8"),  # the work since the last call of `check_for_stop`
         ("killers", "i8", (_PLIES,)),  # for each remaining depth, the last move that caused a cut-off
         ("promise", "i8", (64 * MAX_WORDS,)),  # for each cell, the root move's value in a shallow search
         ("rank", "i8", (64 * MAX_WORDS,)),  # for each cell, the root move's place in the order that breaks ties
@@ -101,7 +112,7 @@ def _after_blast(grid: Grid, p: Bitboard, move: Cells) -> tuple[Bitboard, Cells]
     """Play a blast as `game.cascade` does. Return the board, and the cells that explode after the first wave."""
     board = place(grid, p, move)
     next_wave = move
-    later = nothing(move)
+    later = empty_set_like(move)
     while unsettled(board, next_wave):
         board = wave(grid, board, next_wave)
         next_wave = exploding(grid, board)
@@ -135,7 +146,7 @@ def _last_ply(grid: Grid, searcher: Row, p: Bitboard, alpha: int, beta: int) -> 
     if lonely and lonely_bound <= max(alpha, best):  # too low to matter, so use the bound and skip these blasts
         best = max(best, lonely_bound)
         blasts = blasts ^ lonely
-    killer = only(blasts, searcher.killers[1])  # the killer for depth 1
+    killer = singleton_like(blasts, searcher.killers[1])  # the killer for depth 1
     while blasts and best < beta:
         move = killer if killer & blasts else lowest(blasts)
         blasts = blasts ^ move
@@ -197,9 +208,9 @@ def negamax(
             return _last_ply(grid, searcher, p, alpha, beta) if depth else _lead(searcher.by_cells, p)
     elif depth == 0:
         return _judged_leaf(judge, p)
-    if searcher.work > _HEARTBEAT_WORK:
+    if searcher.work > _WORK_PER_CHECK:
         searcher.work = 0
-        heartbeat()
+        check_for_stop()
 
     entry = cache[0]  # a placeholder, which is not used at the depths that are not cached
     if depth >= _MIN_CACHED_DEPTH:
@@ -215,7 +226,7 @@ def negamax(
     moves = legal(grid, p)
     attacks = _attacks(grid, p, all_loaded)
     exposed = neighbours(grid, p.theirs & all_loaded)  # the cells beside the enemy's loaded cells
-    killer = only(moves, searcher.killers[depth])
+    killer = singleton_like(moves, searcher.killers[depth])
     # `solid` holds the moves to try after the attacks. When cells are counted, these are the blasts, which gain cells.
     # When orbs are counted, they are the quiet moves on cells that are not `exposed`.
     solid = all_loaded if searcher.by_cells else ~(all_loaded | exposed)
@@ -256,7 +267,7 @@ def _most_promising(searcher: Row, moves: Cells) -> Cells:
         wins_a_tie = searcher.rank[cell] < searcher.rank[best]
         value_to_beat = searcher.promise[best] - wins_a_tie  # subtracting True (1) lets an equal value win
         best = cell if searcher.promise[cell] > value_to_beat else best
-    return only(moves, best)
+    return singleton_like(moves, best)
 
 
 @inlined
@@ -279,7 +290,7 @@ def _best_move(
     # A deep search first gives each move a value from a search of 2 plies, so that it can try the best moves first.
     # The move itself is the first ply, so its child is searched to depth 1.
     _set_moves_last(judge, integer(2))
-    unscored = moves if depth > _UNSORTED_DEPTH else nothing(moves)
+    unscored = moves if depth > _UNSORTED_DEPTH else empty_set_like(moves)
     while unscored:
         cell = first_cell(unscored)
         child = play(grid, p, lowest(unscored))

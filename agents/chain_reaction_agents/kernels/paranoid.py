@@ -12,11 +12,11 @@ A set of moves has one bit for each cell. A single `move` is a set of one cell, 
 
 import numpy as np
 
-from chain_reaction_env.kernels.cells import Cells, count, first_cell, lowest, only, rest
+from chain_reaction_env.kernels.cells import Cells, count, first_cell, lowest, rest, singleton_like
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import Grid, Row, legal, loaded, neighbours, orbs
-from chain_reaction_env.kernels.heartbeat import heartbeat
 from chain_reaction_env.kernels.party import Party, cells_of, load, over, play, seen_by
+from chain_reaction_env.kernels.python_calls import check_for_stop
 
 from .judges import INFINITY, Judge, judged, only_judge, win_for
 from .threats import chains
@@ -26,7 +26,7 @@ WIN = 1_000_000  # a win is worth this plus the remaining depth, so that sooner 
 # How a leaf is scored, unless `judge` holds a user's heuristic: by the lead in orbs, by the lead in cells, or by
 # `_threat_score`. The built-in agent named "search" uses THREATS.
 ORBS, CELLS, THREATS = range(3)
-_HEARTBEAT_NODES = 4096  # the nodes between calls of `heartbeat`, which allows Ctrl-C and returns the time
+_NODES_PER_CHECK = 4096  # the nodes between calls of `check_for_stop`, which allows Ctrl-C and returns the time
 
 SEARCHER = np.dtype(
     [
@@ -94,8 +94,9 @@ def _value(grid: Grid, searcher: Row, judge: Judge | None, p: Party, depth: int,
     or a lower bound (at or above beta).
     """
     searcher.nodes += 1
-    if searcher.nodes % _HEARTBEAT_NODES == 0:
-        searcher.stopped |= heartbeat() > searcher.deadline
+    if searcher.nodes % _NODES_PER_CHECK == 0:
+        now = check_for_stop()
+        searcher.stopped |= now > searcher.deadline
     searcher.stopped |= searcher.nodes >= searcher.max_nodes
     if (p.out >> searcher.seat) & 1:  # the searching player is out
         return -win_for(judge, integer(WIN)) - depth
@@ -148,7 +149,7 @@ def _start(searcher: Row, p: Party) -> None:
     searcher.seat = p.mover
     searcher.nodes = 0
     searcher.stopped = False
-    searcher.deadline = (heartbeat() + searcher.seconds) if searcher.seconds < np.inf else np.inf
+    searcher.deadline = (check_for_stop() + searcher.seconds) if searcher.seconds < np.inf else np.inf
 
 
 @kernel
@@ -177,7 +178,7 @@ def choose(
         chosen = _best_move(grid, searcher, judge, p, current_depth, loaded(grid, p), noise[i])
         while current_depth < depth and not searcher.stopped:
             current_depth = min(depth, (current_depth // grid.players + 1) * grid.players)  # the end of the next round
-            previous_best = only(p.mine, chosen)  # the set {chosen}, of the same Numba type as `p.mine`
+            previous_best = singleton_like(p.mine, chosen)  # the set {chosen}, of the same Numba type as `p.mine`
             deeper = _best_move(grid, searcher, judge, p, current_depth, previous_best, noise[i])
             chosen = chosen if searcher.stopped else deeper  # an unfinished search is discarded
         out[i] = chosen

@@ -6,7 +6,7 @@ A cell is "loaded" if one more orb would explode it. A "blast" is a move on a lo
 "quiet". A "capture" is a blast beside an enemy cell. `p` is a position from the mover's side.
 
 A set of moves has one bit for each cell. A single `move` is a set of one cell, so `moves ^ move` removes it from
-`moves`. `only(moves, cell)` makes the set {cell}, with the type of `moves`.
+`moves`. `singleton_like(moves, cell)` makes the set {cell}, with the type of `moves`.
 
 `ply` counts the moves from the root to a position, and `depth` counts the moves that are left to search below it. A
 "killer" is a move that recently caused a cut-off, and so is tried early. The arrays `grids` and `searchers` each hold
@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chain_reaction_env.kernels.cells import Cells, first_cell, lowest, only
+from chain_reaction_env.kernels.cells import Cells, first_cell, lowest, singleton_like
 from chain_reaction_env.kernels.chance import STRIDE, pick, scramble
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, pasted, routine
 from chain_reaction_env.kernels.game import (
@@ -32,7 +32,7 @@ from chain_reaction_env.kernels.game import (
     neighbours,
     play,
 )
-from chain_reaction_env.kernels.heartbeat import heartbeat
+from chain_reaction_env.kernels.python_calls import check_for_stop
 
 from .minimax import preferred
 from .threats import hybrid
@@ -44,7 +44,7 @@ INFINITY = 2 * WIN
 _UNKNOWN = 2 * INFINITY  # stands for a value that is not in the transposition table
 SCORE_PER_LOGIT = 1000  # a network's log-odds are scaled by this
 MAX_PLIES = 64
-_HEARTBEAT_NODES = 1024  # the nodes between calls of `heartbeat`, which allows Ctrl-C and returns the time
+_NODES_PER_CHECK = 1024  # the nodes between calls of `check_for_stop`, which allows Ctrl-C and returns the time
 _SLOTS = 1 << 18  # the size of the transposition table
 
 _ENTRY = np.dtype([("key", "u8"), ("value", "i4"), ("move", "i2"), ("depth", "i1"), ("bound", "i1")], align=True)
@@ -56,7 +56,7 @@ _SEARCHER = np.dtype(
         ("noise", "u8"),  # random bits, which decide the order of the root's moves
         ("nodes", "i8"),
         ("max_nodes", "i8"),
-        ("until_heartbeat", "i8"),
+        ("nodes_until_check", "i8"),
         ("deadline", "f8"),
         ("move", "i8"),  # the best root move so far
         ("value", "i8"),  # that move's value
@@ -104,10 +104,11 @@ def _score(grid: Grid, network: ValueNetwork | None, p: Bitboard) -> int:
 def _count_node(searcher: Row) -> None:
     """Count one node, and stop the search if its nodes or its time have run out."""
     searcher.nodes += 1
-    searcher.until_heartbeat -= 1
-    if searcher.until_heartbeat <= 0:
-        searcher.until_heartbeat = _HEARTBEAT_NODES
-        searcher.stopped |= heartbeat() > searcher.deadline
+    searcher.nodes_until_check -= 1
+    if searcher.nodes_until_check <= 0:
+        searcher.nodes_until_check = _NODES_PER_CHECK
+        now = check_for_stop()
+        searcher.stopped |= now > searcher.deadline
     searcher.stopped |= searcher.nodes >= searcher.max_nodes
 
 
@@ -121,7 +122,7 @@ def _next_move(searcher: Row, candidates: Cells, ply: int) -> Cells:
     if ply:
         return lowest(candidates)
     searcher.noise = scramble(searcher.noise)
-    return only(candidates, pick(searcher.noise, candidates))
+    return singleton_like(candidates, pick(searcher.noise, candidates))
 
 
 @inlined
@@ -194,8 +195,10 @@ def _negamax(
     moves = legal(grid, p)
     blasts = p.mine & loaded(grid, p)
     captures = blasts & neighbours(grid, p.theirs)
-    hinted = only(moves, hint)
-    killer = only(moves, searcher.killers[ply]) if ply else hinted  # the root uses no killer move, only its hint
+    hinted = singleton_like(moves, hint)
+    killer = (
+        singleton_like(moves, searcher.killers[ply]) if ply else hinted
+    )  # the root uses no killer move, only its hint
     best = integer(-INFINITY)
     best_move = moves  # a placeholder, which the first move replaces
     tried = integer(0)
@@ -259,7 +262,7 @@ def think(
     searcher.nodes = 0
     searcher.max_nodes = nodes
     searcher.stopped = False
-    searcher.deadline = (heartbeat() + seconds) if seconds < np.inf else np.inf
+    searcher.deadline = (check_for_stop() + seconds) if seconds < np.inf else np.inf
     for ply in range(depth):
         searcher.killers[ply] = 0
     searcher.noise = noise

@@ -26,7 +26,7 @@ from chain_reaction_env.kernels.cells import count, first_cell, lowest, rest
 from chain_reaction_env.kernels.chance import STRIDE
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import Bitboard, Grid, Row, fingerprint, legal, load, lost, play, play_cell, same
-from chain_reaction_env.kernels.heartbeat import heartbeat
+from chain_reaction_env.kernels.python_calls import check_for_stop
 
 from . import wins
 from .cost import Guides, cost
@@ -47,8 +47,8 @@ _NEARLY_WON = 8.0
 # number is size ** _DISPROOF_POWER.
 _PROOF_POWER = 0.7
 _DISPROOF_POWER = -0.3
-# Ctrl-C is noticed only in `heartbeat`. The search calls it about once every _HEARTBEAT_WORK / cells positions.
-_HEARTBEAT_WORK = 1 << 14
+# Ctrl-C is noticed only in `check_for_stop`. The search calls it about once every _WORK_PER_CHECK / cells positions.
+_WORK_PER_CHECK = 1 << 14
 
 # A walker holds one thread's settings and counters.
 WALKER = np.dtype(
@@ -59,7 +59,7 @@ WALKER = np.dtype(
         ("nodes", "i8"),  # the new positions, which had no entry in the table of guesses
         ("work", "i8"),  # all the positions generated, whether new or not
         ("max_work", "i8"),
-        ("since_heartbeat", "i8"),
+        ("work_since_check", "i8"),
         ("room", "i8"),  # how many more wins this thread may store
     ],
     align=True,
@@ -298,10 +298,10 @@ def _certify(grid: Grid, shared: Shared, own: Own, p: Bitboard, move: int) -> bo
 @inlined
 def _must_stop(grid: Grid, shared: Shared, walker: Row) -> bool:
     """Whether the work or the room for wins has run out, or another thread has finished."""
-    walker.since_heartbeat += grid.cells
-    if walker.since_heartbeat > _HEARTBEAT_WORK:
-        walker.since_heartbeat = 0
-        heartbeat()
+    walker.work_since_check += grid.cells
+    if walker.work_since_check > _WORK_PER_CHECK:
+        walker.work_since_check = 0
+        check_for_stop()
     # The budget is mostly spent on new positions (`nodes`), because generating an old position again is cheap.
     # About half of all generated positions are new, so `2 * nodes` is on the same scale as `max_work`.
     spent = 2 * walker.nodes + walker.work // 8
@@ -417,6 +417,6 @@ def winning_moves(grids: np.ndarray, shared: Shared, own: Own, bitboards: np.nda
     """
     for i in range(len(bitboards)):
         if i % 256 == 255:  # now and then, let Python notice Ctrl-C
-            heartbeat()
+            check_for_stop()
         move = _quickest_win(grids[0], own, load(bitboards[i]))
         moves[i] = move if move != NO_WIN else _stored_win(grids[0], shared, load(bitboards[i]))

@@ -10,7 +10,7 @@ opponent's cells.
 
 import numpy as np
 
-from chain_reaction_env.kernels.cells import Cells, bits, digest, nothing, read, word
+from chain_reaction_env.kernels.cells import Cells, bits, digest, empty_set_like, read, word
 from chain_reaction_env.kernels.compiler import inlined, integer, routine
 from chain_reaction_env.kernels.game import Bitboard, pack
 
@@ -37,7 +37,7 @@ def image_table(symmetries: np.ndarray, words: int) -> np.ndarray:
 
 @inlined
 def _image(images: np.ndarray, symmetry: int, cells: Cells) -> Cells:
-    image = nothing(cells)
+    image = empty_set_like(cells)
     for byte in range(images.shape[1]):
         # A word has 8 bytes, so `byte >> 3` is the word and `byte & 7` is the byte within it.
         value = (integer(bits(word(cells, byte >> 3))) >> (8 * (byte & 7))) & 255

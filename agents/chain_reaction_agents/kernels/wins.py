@@ -13,7 +13,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from chain_reaction_env.kernels.cells import nothing, read, write
+from chain_reaction_env.kernels.cells import empty_set_like, read, write
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import Bitboard, Row, fingerprint
 
@@ -101,7 +101,7 @@ def add_all(wins: Wins, others: Wins) -> int:
             ones = read(board.ones)
             twos = read(board.twos)
             mine = read(board.mine)
-            fours = nothing(ones)  # the empty set
+            fours = empty_set_like(ones)  # the empty set
             theirs = (ones | twos) & ~mine
             position = Bitboard(ones, twos, fours, mine, theirs)
             added += add(wins, position, others.marks[slot] - 1)

@@ -90,8 +90,9 @@ class Muon(torch.optim.Optimizer):
             state = self.state[matrix]
             if not state:
                 state["momentum"] = torch.zeros_like(matrix)
-            momentum = state["momentum"].mul_(momentum_factor).add_(matrix.grad)
-            directions.append(matrix.grad + momentum_factor * momentum)  # Nesterov momentum
+            velocity = state["momentum"]  # a decaying sum of the matrix's past gradients
+            velocity.mul_(momentum_factor).add_(matrix.grad)
+            directions.append(matrix.grad + momentum_factor * velocity)  # Nesterov momentum
         for matrix, direction in zip(matrices, _orthogonalise(torch.stack(directions)), strict=True):
             matrix.mul_(1 - rate * group["weight_decay"]).sub_(direction, alpha=rate)
 

@@ -11,13 +11,13 @@ from chain_reaction_env.agents.sources import as_text, source_of
 from chain_reaction_env.plumbing.checks import has_extra, require_extra
 from chain_reaction_env.plumbing.formats import reading
 from chain_reaction_env.plumbing.paths import FilePath
-from chain_reaction_env.plumbing.threads import Stopped, heartbeat, stoppable
+from chain_reaction_env.plumbing.threads import Stopped, check_for_stop, stoppable
 from chain_reaction_env.plumbing.wording import setting
 
 from ..arena.ratings.ladder import elo_name
 from ..players.learned import Learned
 from ..plumbing.clock import Elapsed, Stopwatch, measuring, working_time
-from ..plumbing.compiling import heartbeats_while_compiling
+from ..plumbing.compiling import stoppable_compilation
 from ..plumbing.interrupts import deferred_interrupt
 from ..plumbing.tensor_files import AGENT, load_tensors, pack_tensors
 from ..reporting.progress import progress_bar
@@ -117,8 +117,8 @@ class Run:
         self.save()
         with deferred_interrupt() as interrupted, progress_bar(progress) as show, event_log(self.folder) as log:
             # Ctrl-C abandons the current update or measurement, since on a large board each takes many seconds.
-            with contextlib.suppress(Stopped), heartbeats_while_compiling():
-                # After Ctrl-C, the next `heartbeat()` inside `loop` raises Stopped.
+            with contextlib.suppress(Stopped), stoppable_compilation():
+                # After Ctrl-C, the next `check_for_stop()` inside `loop` raises Stopped.
                 loop = stoppable(lambda _: self._training_loop(show, log, callback), interrupted)
                 loop(None)  # `stoppable` wraps a function of one argument, so a dummy is passed.
             self.save()
@@ -137,7 +137,7 @@ class Run:
         if self.finished and not self._has_last_point:  # An earlier session stopped before measuring its last point.
             self._measure(timetable)
         while not self.finished:
-            heartbeat()
+            check_for_stop()
             steps, figures = self.trainer.advance(status.progress, timetable.steps_left)
             status.steps += steps
             status.cpu_seconds, status.seconds = total_clock.read()

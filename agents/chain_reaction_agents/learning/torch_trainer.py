@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from chain_reaction_env import BatchAgent
-from chain_reaction_env.plumbing.threads import heartbeat
+from chain_reaction_env.plumbing.threads import check_for_stop
 
 from ..learning_rates import hold_then_decay
 from ..networks.board.module import BoardNetwork
@@ -63,7 +63,7 @@ class TorchTrainer(Trainer):
 
     def descend(self, loss: torch.Tensor, max_gradient_norm: float | None = None) -> None:
         """Take one gradient step. If `max_gradient_norm` is given, the gradient's norm is clipped to it."""
-        heartbeat()  # Ctrl-C stops the run here, between two steps, so the weights are never half updated.
+        check_for_stop()  # Ctrl-C stops the run here, between two steps, so the weights are never half updated.
         self.optimiser.zero_grad()
         loss.backward()
         if max_gradient_norm:

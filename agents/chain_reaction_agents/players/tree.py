@@ -12,7 +12,7 @@ from chain_reaction_env import BatchAgent, Positions, Rules, State
 from chain_reaction_env.agents.base import check_noise
 from chain_reaction_env.plumbing.arrays import as_numpy
 from chain_reaction_env.plumbing.checks import one_of, whole, within
-from chain_reaction_env.plumbing.threads import heartbeat
+from chain_reaction_env.plumbing.threads import check_for_stop
 
 from ..kernels import gumbel
 
@@ -167,7 +167,7 @@ def _search(
 
     def evaluate(node: int, trees: np.ndarray, positions: Positions) -> None:
         """Evaluate node number `node` in each of `trees`, and back its value up."""
-        heartbeat()
+        check_for_stop()
         given_logits, given_values = evaluator(positions)
         logits = np.ascontiguousarray(as_numpy(given_logits), np.float32)
         values = np.ascontiguousarray(as_numpy(given_values), np.float32)

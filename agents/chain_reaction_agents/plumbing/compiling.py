@@ -4,20 +4,20 @@ import contextlib
 
 from numba.core import event
 
-from chain_reaction_env.plumbing.threads import heartbeat
+from chain_reaction_env.plumbing.threads import check_for_stop
 
 
-class _Heartbeat(event.Listener):
+class _CheckAfterEachPass(event.Listener):
     def on_start(self, _: event.Event) -> None:
         pass
 
     def on_end(self, _: event.Event) -> None:
-        heartbeat()
+        check_for_stop()
 
 
-def heartbeats_while_compiling() -> contextlib.AbstractContextManager[None]:
+def stoppable_compilation() -> contextlib.AbstractContextManager[None]:
     """A context in which compilation can be stopped between two of Numba's passes.
 
-    After each pass, `heartbeat` raises Stopped if this thread has been told to stop (see `threads.stoppable`).
+    After each pass, `check_for_stop` raises Stopped if this thread has been told to stop (see `threads.stoppable`).
     """
-    return event.install_listener("numba:run_pass", _Heartbeat())
+    return event.install_listener("numba:run_pass", _CheckAfterEachPass())

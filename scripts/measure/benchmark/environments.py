@@ -64,7 +64,7 @@ def vector_rates(env_id: str, games: int = 1024, steps: int = 300, **arguments: 
             actions.append(random_legal(np.tile(CARTPOLE_MASK, (games, 1))))
             continue
         actions.append(random_legal(info["action_mask"]))
-        episodes = envs._batch.games
+        episodes = envs._batch.games  # a record for each game, which `envs.step` updates in place
         # An episode is "closed" if the previous step ended it. This step replaces it, so its plies count from 0.
         plies_before = np.where(episodes["closed"], 0, episodes["plies"])
         info = envs.step(actions[-1])[-1]
@@ -133,7 +133,8 @@ def gymnax_rates(
         actions.append(jax.numpy.asarray(random_legal(np.asarray(env.action_mask(state))), "int32"))
         _, state, reward, terminated, *_ = step(key, state, actions[-1])
         replies = games - (reward > 0).sum()  # the opponent replies unless the learner has just won
-        openers = state.plies[terminated].sum()  # in a new game, the opponent may already have moved
+        # `step` has replaced each ended game with a new one, in which the opponent may already have made a move.
+        openers = state.plies[terminated].sum()
         plies += int(games + replies + openers)
 
     def replay() -> None:
@@ -143,7 +144,10 @@ def gymnax_rates(
         jax.block_until_ready(state)
 
     def next_pair(pair: tuple, key_and_action: tuple) -> tuple[tuple, None]:
-        """Step once. The pair is (observations, state): without the observations, JAX would skip computing them."""
+        """Step once, from one (observations, state) pair to the next.
+
+        Nothing reads the observations. They are passed along because JAX would not compute an unused result.
+        """
         _, state = pair
         key, action = key_and_action
         return step(key, state, action)[:2], None

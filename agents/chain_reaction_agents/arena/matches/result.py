@@ -1,6 +1,6 @@
 """The result of a match, from its first agent's point of view.
 
-Most games start from the *book*, a collection of balanced mid-game positions that are called openings. `Game.opening`
+Most games start from the *book*, a list of openings that lead to balanced mid-game positions. `Game.opening`
 is the number of moves that came from the book, so it is 0 for a game from the empty board. A *seat* is a player's place
 in the turn order, and `Game.seat` is the first agent's seat.
 """

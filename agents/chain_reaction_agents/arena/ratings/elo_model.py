@@ -1,8 +1,8 @@
 """Maximum-likelihood Elo ratings (the Bradley-Terry model), with bootstrap intervals.
 
-A pairing is two agents that played a match. An opening is a starting position, which a pairing plays twice, with the
-agents swapping sides. To see how uncertain the ratings are, the bootstrap fits them many times, each time with random
-weights on the openings. Each set of random weights is called a draw. The word never means a tied game here.
+A pairing is two agents that played a match. An opening is a game's first moves. A pairing plays each opening twice,
+with the agents swapping sides. To see how uncertain the ratings are, the bootstrap fits them many times, each time with
+random weights on the openings. Each set of random weights is called a draw. The word never means a tied game here.
 """
 
 from collections.abc import Mapping

@@ -1,7 +1,7 @@
 """The explanation that `review` gives for one lost game.
 
-An explanation rests either on a proof by the solver, or on the opinion of the judge. The judge is an agent that
-searches ahead. Reports name it by its spec, which is text such as "search:depth=5".
+Each explanation names its judge. That is the solver if the explanation is proven. Otherwise it is an agent that
+searches ahead and gives an opinion, and its name is a spec such as "search:depth=5".
 """
 
 from typing import Any, NamedTuple
@@ -23,8 +23,8 @@ class Mistake(NamedTuple):
         state: The position before the move.
         played: The move that was played.
         better: The move that `judge` prefers.
-        before: The chance of winning if `better` had been played.
-        after: The chance of winning after `played`.
+        before: The chance of winning before the move, when the player could still choose `better`.
+        after: The chance of winning after the move `played`.
         proven: Whether `played` is proven to lose.
         judge: Who gave the chances: "the solver" if `better` is proven to win, and otherwise an agent's spec.
     """
@@ -71,7 +71,7 @@ class Loss(NamedTuple):
 
     Attributes:
         game: The lost game.
-        judge: The spec of the agent that gave the opinions.
+        judge: The spec of the agent that gave its opinion wherever the solver had no proof.
         mistake: The move that lost the game, or None if no move is to blame.
         had_a_chance: Whether the loser had a real chance of winning at any of its moves.
         began_lost: Whether the loser's first position is a proven loss.

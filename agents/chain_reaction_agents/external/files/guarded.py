@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from chain_reaction_env.plumbing.threads import heartbeat, stop_events
+from chain_reaction_env.plumbing.threads import check_for_stop, stop_events
 
 from ...plumbing.clock import own_time
 from ...plumbing.outputs import name_file_in_errors
@@ -179,7 +179,7 @@ class Guarded:
         # about to get it too, so wait before blaming the child.
         if self.status == _TERMINATED:
             time.sleep(1)
-        heartbeat()  # raises Stopped if this thread has been told to stop
+        check_for_stop()  # raises Stopped if this thread has been told to stop
 
     def _watch(self) -> None:
         """Enforce the limits of time and memory until the child ends. This runs on its own thread."""

@@ -16,7 +16,7 @@ import cloudpickle
 
 from chain_reaction_env.agents.errors import AgentError
 from chain_reaction_env.agents.sources import Source
-from chain_reaction_env.plumbing.threads import Stopped, heartbeat
+from chain_reaction_env.plumbing.threads import Stopped, check_for_stop
 
 from .guarded import Ended, Guarded, Limits
 
@@ -65,7 +65,7 @@ class AgentFile:
     def held(self) -> Iterator[None]:
         """Hold the file's lock, since only one thread at a time may send requests."""
         while not self._lock.acquire(timeout=0.05):
-            heartbeat()  # raises Stopped if this thread has been told to stop
+            check_for_stop()  # raises Stopped if this thread has been told to stop
         try:
             yield
         finally:

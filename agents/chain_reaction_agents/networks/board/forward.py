@@ -10,7 +10,7 @@ import numpy as np
 from chain_reaction_env.kernels.cells import has
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import Bitboard, Grid, load, loaded, orbs_at
-from chain_reaction_env.kernels.heartbeat import heartbeat
+from chain_reaction_env.kernels.python_calls import check_for_stop
 
 from ...kernels.lanes import WIDTH, constant, get, put, spread, total
 from .block import Block, Scratch, run_block
@@ -107,7 +107,7 @@ def forward(
     value_head = len(by_cell)  # in `weights.heads`, the value's row comes after the rows of the outputs per cell
     for i in range(len(bitboards)):
         if i % 256 == 255:
-            heartbeat()  # lets Ctrl-C stop a long batch
+            check_for_stop()  # lets Ctrl-C stop a long batch
         _compute_features(grid, weights, scratch, links, load(bitboards[i]))
         for head in range(len(by_cell)):
             for cell in range(grid.cells):

@@ -11,7 +11,7 @@ import functools
 
 import numpy as np
 
-from chain_reaction_env.kernels.cells import Cells, only, read, write
+from chain_reaction_env.kernels.cells import Cells, read, singleton_like, write
 from chain_reaction_env.kernels.compiler import inlined, integer, kernel, routine
 from chain_reaction_env.kernels.game import Grid, neighbours
 
@@ -60,7 +60,7 @@ def find_links(grid: Grid, all_loaded: Cells, links: np.ndarray) -> None:
     """Fill `links` (kinds, cells) for a position whose loaded cells are `all_loaded`."""
     for cell in range(grid.cells):
         # The set of just this cell. `all_loaded` is passed merely to show how many bits a set has.
-        here = only(all_loaded, cell)
+        here = singleton_like(all_loaded, cell)
         sides = neighbours(grid, here)
         left_and_right = sides & ~((here << grid.cols) | (here >> grid.cols))
         # `sides` is already one step away from the cell, so only MAX_STEPS - 1 steps are left.

@@ -15,7 +15,7 @@ from chain_reaction_env.kernels.compiler import integer, kernel, routine
 from chain_reaction_env.kernels.features import COUNTS, moves_of
 from chain_reaction_env.kernels.game import load
 from chain_reaction_env.plumbing.checks import one_of, whole
-from chain_reaction_env.plumbing.threads import heartbeat
+from chain_reaction_env.plumbing.threads import check_for_stop
 
 from ...kernels.lanes import WIDTH, get, positive_part, put
 from ...kernels.products import TILE, add_product, round_up
@@ -80,7 +80,7 @@ class CompiledMoveNetwork(Compiled):
         outputs = np.empty((2, len(inputs)), np.float32)  # a score and a worth for each row of `inputs`
         writer = feature_writer(rules, self._feature_count, "rows")
         for start in range(0, len(positions), at_once):
-            heartbeat()  # lets Ctrl-C stop a long job
+            check_for_stop()  # lets Ctrl-C stop a long job
             bitboards = positions.bitboards[start : start + at_once]
             move_count = writer.write(bitboards, inputs)
             rows = inputs[: round_up(move_count, TILE)]

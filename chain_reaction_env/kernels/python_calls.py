@@ -31,15 +31,15 @@ def _float_from_python(context: Any, builder: Any, call: Callable[[Any], Any]) -
 
 
 @intrinsic
-def heartbeat(_: Any) -> Any:
-    """Call `plumbing.threads.heartbeat`, which returns the time, or raises an exception if the work must stop."""
+def check_for_stop(_: Any) -> Any:
+    """Call `plumbing.threads.check_for_stop`, which returns the time, or raises an exception if the work must stop."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def call(python: Any) -> Any:
             name = context.insert_const_string(builder.module, "chain_reaction_env.plumbing.threads")
             module = python.import_module(name)
             # If the import failed, `module` is null. Then `result` is null too, as after any other exception.
-            result = python.call_method(module, "heartbeat")
+            result = python.call_method(module, "check_for_stop")
             python.decref(module)
             return result
 
