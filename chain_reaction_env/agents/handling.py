@@ -54,10 +54,10 @@ class Handling:
         """A context in which the player is asked for moves."""
         return contextlib.nullcontext()
 
-    def takes(self, arguments: int) -> bool:
+    def takes(self, argument_count: int) -> bool:
         """Whether the player can be called with that many arguments."""
         try:
-            signature_of(self.player).bind(*range(arguments))  # the numbers are only stand-ins for arguments
+            signature_of(self.player).bind(*range(argument_count))  # the numbers are only stand-ins for arguments
         except TypeError:
             return False
         except ValueError:  # compiled code may have no signature, so assume that the call fits

@@ -22,7 +22,8 @@ SURPLUS = "kept", "lost"
 # The size may be written with "x" or with a multiplication sign, which is \u00d7.
 _NAME = re.compile(
     f"(?P<variant>{'|'.join(VARIANTS)})?"
-    r"[-_:]?(?:(?P<rows>\d{1,9})[x\u00d7](?P<cols>\d{1,9}?))?(?:[-_:,](?P<players>\d{1,9})p(?:layers)?)?"
+    r"[-_:]?(?:(?P<rows>\d{1,9})[x\u00d7](?P<cols>\d{1,9}))?"
+    r"(?:[-_:,](?P<players>\d{1,9})p(?:layers)?)?"
     r"(?:[-_:,]?(?P<surplus>kept|lost))?"
 )
 
@@ -56,8 +57,10 @@ class Rules:
         object.__setattr__(self, "variant", one_of("variant", self.variant, VARIANTS))
         object.__setattr__(self, "rows", whole("rows", self.rows, MIN_SIDE, MAX_SIDE))
         object.__setattr__(self, "cols", whole("cols", self.cols, MIN_SIDE, MAX_SIDE))
-        reason = "The board needs a cell for each player" if self.cells < MAX_PLAYERS else ""
-        object.__setattr__(self, "players", whole("players", self.players, 2, min(MAX_PLAYERS, self.cells), reason))
+        most_players = min(MAX_PLAYERS, self.cells)
+        # If a tiny board has lowered the limit, then the error for too many players says why.
+        reason = "The board needs a cell for each player" if most_players < MAX_PLAYERS else ""
+        object.__setattr__(self, "players", whole("players", self.players, 2, most_players, reason))
         object.__setattr__(self, "surplus", one_of("surplus", self.surplus, SURPLUS))
 
     @classmethod

@@ -39,7 +39,7 @@ class Game(NamedTuple):
         winner: The winner's seat, or None.
         opening: How many of the first moves came from the book.
         seed: The seed of its match.
-        number: Its index in its match. The agent that the match names first has the seat `number % players`.
+        number: Its index in its match. The first agent that was passed to the match has the seat `number % players`.
         seconds: The thinking time, by seat.
         fingerprints: A short hash of each agent, by seat. A resumed tournament uses it to notice a changed agent.
         fault: After a forfeit, a message that says how the player to move failed. Otherwise it is empty.
@@ -91,7 +91,7 @@ class Game(NamedTuple):
 
     @property
     def seat(self) -> int:
-        """The seat, in this game, of the agent that the match names first."""
+        """The seat, in this game, of the first agent that was passed to the match."""
         return self.number % self.rules.players
 
     @property

@@ -53,17 +53,14 @@ class Memory:
         """Whether the proven wins need more room than `max_slots` allows."""
         return self._refused or (self.room == 0 and len(self.wins.marks) == self.max_slots)
 
-    def reserve(self, guesses: int, wins: int) -> None:
-        """Grow the tables, up to `max_slots`, so that each will be at most half full.
-
-        `guesses` is the expected total number of guesses, and `wins` is the expected number of further wins.
-        """
-        guess_slots = self._size_for(len(self.guesses), guesses)
+    def reserve(self, total_guesses: int, new_wins: int) -> None:
+        """Grow the tables, up to `max_slots`, so that each will be at most half full."""
+        guess_slots = self._size_for(len(self.guesses), total_guesses)
         if guess_slots > len(self.guesses):
             old = self.guesses
             self.guesses = np.zeros(guess_slots, GUESS)
             remember_all(self.guesses, old)
-        win_slots = self._size_for(len(self.wins.marks), self.won + wins)
+        win_slots = self._size_for(len(self.wins.marks), self.won + new_wins)
         if win_slots > len(self.wins.marks):
             known = self.wins
             self.wins = _empty_wins_table(win_slots, self.wins.boards.dtype)

@@ -50,7 +50,8 @@ class Prover:
         win is proved, and inf if the search has given up.
         """
         # Allow for one new guess for each position generated, and one new win for every 16.
-        self.memory.reserve(guesses=self.nodes + work * threads, wins=work * threads // 16)
+        new_positions = work * threads
+        self.memory.reserve(total_guesses=self.nodes + new_positions, new_wins=new_positions // 16)
         # The free slots for new wins are divided among the threads, so use no more threads than there are free slots.
         threads = max(1, min(threads, self.memory.room))
         shared = self._shared_data(threads)
@@ -86,7 +87,9 @@ class Prover:
         shared = self._shared_data(threads=1)
         attacking = bool(attacker == positions.players[0])
         solver.recall(shared, positions.bitboards, attacking, slots)  # finds each guess's slot, or gives -1
-        default = np.array((0, 1, 1, 0), GUESS)  # the fields are key, succeed, fail and work
+        # A position with no guess is taken to need 1 unit of work to prove, and 1 to disprove. Its other fields are 0.
+        default = np.zeros((), GUESS)
+        default["succeed"] = default["fail"] = 1
         return np.where(slots >= 0, self.memory.guesses[slots], default)
 
     def winning_moves(self, positions: Positions) -> np.ndarray:

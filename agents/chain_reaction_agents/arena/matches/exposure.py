@@ -53,10 +53,15 @@ def share_reached(
 def exposure(book: Book) -> float | None:
     """The share of the book's evaluation openings that training reaches, or None if it is unknown.
 
-    A book stores this share as `met`. If the share is missing and the board is small enough, it is measured now. In
-    the measurement, depth-1 minimax plays against itself, from the training openings and from the empty board.
+    A book stores this share as `met`, short for "met in training". If the share is missing and the board is small
+    enough, it is measured now. In the measurement, depth-1 minimax plays against itself, from the training openings and
+    from the empty board.
     """
-    return _measure_exposure(book) if book.met is None and book.rules.cells <= _MAX_CELLS else book.met
+    if book.met is not None:
+        return book.met
+    if book.rules.cells > _MAX_CELLS:
+        return None
+    return _measure_exposure(book)
 
 
 @functools.lru_cache(maxsize=8)

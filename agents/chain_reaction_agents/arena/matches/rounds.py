@@ -140,7 +140,7 @@ def play_round(round_: Round, threads: int, on_finish: OnFinish | None) -> Itera
         # A `.py` agent's process serves one round at a time, so this round locks it. Every round takes the locks in the
         # same order, so that two rounds cannot deadlock.
         for agent in sorted(round_.isolated_agents, key=id):
-            locks.enter_context(agent.file.held())
+            locks.enter_context(agent.file.locked())
         try:
             for games in _RoundRunner(round_, threads).run():
                 finished |= games

@@ -54,16 +54,18 @@ def of_spec(spec: FilePath, name: str) -> str:
 
 def of_file(file: AgentFile) -> str:
     """The fingerprint of a `.py` file and its parameters, without the rest of its folder."""
-    # `parameter_text` is written after the file's name, and `keywords` are the parameters passed from Python.
+    # In the spec "agent.py:depth=3", `parameter_text` is "depth=3". `keywords` are the parameters passed from Python.
     return _short_hash([file.digest, file.parameter_text.encode(errors="replace"), file.keywords])
 
 
 def of_weights(agent: BatchAgent) -> str:
     """The fingerprint of a network and the settings that it plays with. For any other object, it is empty."""
-    # A Stable-Baselines3 model gets a fingerprint only if no wrappers change its observations, since wrappers are not
-    # hashed. The keys of `by_rules` are the rules that the model may have been trained on.
-    if type(agent) is ModelAgent and not any(preprocessing.wraps for preprocessing in agent.by_rules.values()):
-        return _of_module(agent.policy, agent.temperature, agent.observation, *agent.by_rules)
+    if type(agent) is ModelAgent:
+        # Wrappers are not hashed, so a model whose observations pass through a wrapper gets no fingerprint.
+        has_wrappers = any(preprocessing.wraps for preprocessing in agent.preprocessing_by_rules.values())
+        if not has_wrappers:
+            possible_rules = agent.preprocessing_by_rules.keys()  # the rules that it may have been trained on
+            return _of_module(agent.policy, agent.temperature, agent.observation, *possible_rules)
     if type(agent) is PolicyAgent and isinstance(agent.forward, ArrayFunction):
         function = agent.forward.function
         method = getattr(function, "__name__", "")  # two methods of the same module are different agents

@@ -33,8 +33,8 @@ _MAX_RELOADS = 10
 class Isolated(OnTheClock):
     """An entrant whose `.py` file runs in a separate process, under a clock and a memory limit.
 
-    It plays one round at a time. During the round, the caller must hold the lock `self.file.held()`. After any failure,
-    the file's agent is created again.
+    It plays one round at a time. During the round, the caller must hold the lock `self.file.locked()`. After any
+    failure, the file's agent is created again.
     """
 
     thread_safe = True

@@ -44,11 +44,11 @@ class FileAgent(RemoteAgent):
         super().__init__(seed)
         self.file = file
         self._seed = seed
-        # `parent.with_slots(slots)` gives a proxy that plays `slots` games at once. Its origin is (parent, slots).
+        # None, except in a proxy that `with_slots` has made. There it holds the original proxy and the number of slots.
         self._origin: tuple[FileAgent, int] | None = None
         self._saved: bytes | None = None  # in a copy of a proxy: the pickled real agent, waiting to be restored
         self._take_number()
-        with file.held():
+        with file.locked():
             for trait, value in self._make().items():
                 setattr(self, trait, value)
 
@@ -100,7 +100,7 @@ class FileAgent(RemoteAgent):
         If the agent had to be stopped, there are no moves and the time is infinite.
         """
         request = pack_turns(turns, self.needs_history)
-        with self.file.held():
+        with self.file.locked():
             self._ensure_real_agent()
             move_bytes, took = self.file.timed_call(seconds, "move", self._number, self.name, *request)
         return np.frombuffer(bytearray(move_bytes or b""), np.int64), took
@@ -137,7 +137,7 @@ class FileAgent(RemoteAgent):
 
     def _ask(self, method: str, *arguments: Any) -> Any:
         """Call `Host.<method>` for the real agent. To call one of the agent's own methods, pass "call" and its name."""
-        with self.file.held():
+        with self.file.locked():
             self._ensure_real_agent()
             return self.file.call(method, self._number, *arguments)
 
@@ -197,6 +197,7 @@ def open_file(source: Source, keywords: dict[str, Any], seed: int | None) -> Fil
 def in_this_process(agent: BatchAgent) -> BatchAgent:
     """Bring a file's agent into this process if possible. Any other agent is returned unchanged.
 
-    A file may make one of this package's own agents. The proxy hides that agent's internals, which some callers need.
+    Sometimes the agent in a user's file is one of this package's own. Some callers need that agent's internals, and
+    cannot reach them through the proxy.
     """
     return agent.fetch_real_agent() if isinstance(agent, FileAgent) else agent

@@ -62,7 +62,7 @@ class AgentFile:
         return self._process is not None
 
     @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Hold the file's lock, since only one thread at a time may send requests."""
         while not self._lock.acquire(timeout=0.05):
             check_for_stop()  # raises Stopped if this thread has been told to stop

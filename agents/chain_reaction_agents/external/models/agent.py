@@ -66,13 +66,13 @@ class ModelAgent(PerGameAgent, PolicyAgent):
         stated_rules = None if rules is None else as_rules(rules)
         # Each "way" is a `Preprocessing`, one possible combination of the training's rules, observation and wrappers.
         ways = find_preprocessing(facts or ModelFacts.of(model), model, wrap, stated_rules)
-        self.by_rules = {way.interface.rules: way for way in ways}
-        self._training_rules = set(self.by_rules)
+        self.preprocessing_by_rules = {way.interface.rules: way for way in ways}
+        self._training_rules = set(self.preprocessing_by_rules)
         if stated_rules:
-            self.by_rules = {stated_rules: self._preprocessing(stated_rules)}
+            self.preprocessing_by_rules = {stated_rules: self._preprocessing(stated_rules)}
         has_lstm = hasattr(self.policy, "lstm_actor")
-        self.has_memory = has_lstm or any(way.stack().has_memory for way in self.by_rules.values())
-        self.trained_without_opponent = any(way.interface.both_sides for way in self.by_rules.values())
+        self.has_memory = has_lstm or any(way.stack().has_memory for way in self.preprocessing_by_rules.values())
+        self.trained_without_opponent = any(way.interface.both_sides for way in self.preprocessing_by_rules.values())
         if self.has_memory and self.trained_without_opponent:
             raise ValueError(
                 "the model has memory and was trained with opponent=None, so it saw both players' turns: "
@@ -82,18 +82,19 @@ class ModelAgent(PerGameAgent, PolicyAgent):
             self.__setstate__(self.__getstate__())  # replaces the policy with a copy
 
     def own_rules(self) -> Rules:
-        if len(self.by_rules) > 1:
+        candidates = list(self.preprocessing_by_rules)
+        if len(candidates) > 1:
             raise ValueError(
-                f"{self.name} does not record whether it was last trained on {' or '.join(map(str, self.by_rules))}: "
-                f"say which, as in make_agent(model, rules='{next(iter(self.by_rules))}') or model.zip:rules=..."
+                f"{self.name} does not record whether it was last trained on {' or '.join(map(str, candidates))}: "
+                f"say which, as in make_agent(model, rules='{candidates[0]}') or model.zip:rules=..."
             )
-        return next(iter(self.by_rules))
+        return candidates[0]
 
     def check_rules(self, rules: Rules) -> None:
         self._preprocessing(rules)
 
     def observes(self) -> str:
-        first_way = next(iter(self.by_rules.values()))
+        first_way = next(iter(self.preprocessing_by_rules.values()))
         return first_way.interface.observation
 
     def with_slots(self, slots: int) -> "ModelAgent":
@@ -129,9 +130,9 @@ class ModelAgent(PerGameAgent, PolicyAgent):
 
     def _preprocessing(self, rules: Rules) -> Preprocessing:
         """How the model is shown games under `rules`. Raise ValueError if it cannot play them."""
-        if rules in self.by_rules:
-            return self.by_rules[rules]
-        own_rules, way = next(iter(self.by_rules.items()))
+        if rules in self.preprocessing_by_rules:
+            return self.preprocessing_by_rules[rules]
+        own_rules, way = next(iter(self.preprocessing_by_rules.items()))
         kind_name(way.interface.observation, rules)  # raises ValueError if these rules lack that kind of observation
         if own_rules.observation_shape != rules.observation_shape and not self._fits_any_board(way):
             advice = "its network takes only that board. MovePolicy and BoardPolicy, with no wrappers, take any"
@@ -139,7 +140,7 @@ class ModelAgent(PerGameAgent, PolicyAgent):
             advice = "use the rules that it was trained on, or pass transfer=true"
         else:
             return Preprocessing(way.interface._replace(rules=rules), way.wraps)
-        trained_for = " or ".join(map(str, self.by_rules))
+        trained_for = " or ".join(map(str, self.preprocessing_by_rules))
         raise ValueError(f"{self.name} was trained for {trained_for} and cannot play {rules}: {advice}")
 
     def _fits_any_board(self, way: Preprocessing) -> bool:

@@ -11,7 +11,8 @@ import torch
 from chain_reaction_env.agents.handling import Handling, is_module, module_of
 from chain_reaction_env.agents.protocols import name_of
 
-from .calling import TorchFunction, copy_of, evaluation_mode, inner_network, reset_memory
+from . import calling
+from .calling import TorchFunction, evaluation_mode, inner_network, reset_memory
 
 
 class ModuleHandling(Handling):
@@ -23,20 +24,21 @@ class ModuleHandling(Handling):
     def playing(self) -> contextlib.AbstractContextManager[None]:
         return evaluation_mode(module_of(self.player))
 
-    def takes(self, arguments: int) -> bool:
+    def takes(self, argument_count: int) -> bool:
         function = self._forward() if is_module(self.player) else self.player
         schema = getattr(function, "schema", None)  # TorchScript's signature
         if not schema:
-            return Handling(function).takes(arguments)
+            return Handling(function).takes(argument_count)
         required = len([argument for argument in schema.arguments if not argument.has_default_value()])
-        given = 1 + arguments  # the schema also counts `self`
+        given = 1 + argument_count  # the schema also counts `self`
         return required <= given <= len(schema.arguments)
 
     def on_arrays(self) -> TorchFunction:
         return TorchFunction(self.player)
 
     def copy_of(self, holder: Any) -> Any:
-        return copy_of(holder)
+        """Copy `holder`, which is the player or an object that contains it, in a way that suits PyTorch's tensors."""
+        return calling.copy_of(holder)
 
     def reset(self) -> None:
         if is_module(self.player):
