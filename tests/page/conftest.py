@@ -9,7 +9,9 @@ from browsing import FIRST, SLOW
 from playwright.sync_api import expect, sync_playwright
 from serving import served
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+# The headless shell comes first, since it does the same work as the whole browser in half the processor time.
+NAMES = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
+CHROMIUM = next(filter(None, map(shutil.which, NAMES)), None)
 expect.set_options(timeout=15_000)
 
 
