@@ -83,9 +83,8 @@ def make_gymnax(
     threads = whole("threads", threads, 1, MAX_THREADS)
     opponents = None if opponent is None else Opponents(opponent, game, interface, threads)
     own_seat = one_of("seat", seat, ("random", 0, 1))
-    illegal_move = one_of("illegal_move", illegal_move, ("forfeit", "random", "raise"))
-    if illegal_move == "raise":
-        raise ValueError('JAX cannot raise an error inside a step: pass illegal_move="forfeit" or "random"')
+    reason = "JAX cannot raise an error inside a step"
+    illegal_move = one_of("illegal_move", illegal_move, ("forfeit", "random"), reason=reason)
     max_moves = rules.max_moves if max_moves is None else whole("max_moves", max_moves, 1, 10**9)
     episodes = Episodes(
         game,

@@ -22,10 +22,11 @@ _EXTRAS = {
 }
 
 
-def one_of(name: str, value: Any, choices: Collection[Choice], alternative: str = "") -> Choice:
+def one_of(name: str, value: Any, choices: Collection[Choice], alternative: str = "", reason: str = "") -> Choice:
     """Return the choice that `value` names, ignoring letter case and surrounding spaces, or raise ValueError.
 
     If the argument may also be something else, such as "a function", pass that as `alternative` for the error message.
+    If the choices need explaining, pass a sentence as `reason`. It is added to the error message.
     """
     cleaned = value.strip().lower() if isinstance(value, str) else value
     for choice in choices:
@@ -34,7 +35,7 @@ def one_of(name: str, value: Any, choices: Collection[Choice], alternative: str 
     allowed = f"one of {', '.join(map(repr, choices))}"
     if alternative:
         allowed = f"{alternative} or {allowed}"
-    raise ValueError(f"{name} must be {allowed}, not {value!r}")
+    raise _refusal(f"{name} must be {allowed}, not {value!r}", reason)
 
 
 def whole(name: str, value: Any, low: int, high: int, reason: str = "") -> int:
@@ -44,8 +45,7 @@ def whole(name: str, value: Any, low: int, high: int, reason: str = "") -> int:
     """
     number = _plain(value)
     if not _is_number(number) or not low <= number <= high or number != int(number):
-        message = f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}"
-        raise ValueError(f"{message}. {reason}" if reason else message)
+        raise _refusal(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}", reason)
     return int(number)
 
 
@@ -61,6 +61,10 @@ def within(name: str, value: Any, low: float, high: float) -> float:
     if not _is_number(_plain(value)) or not low <= _plain(value) <= high:
         raise ValueError(f"{name} must be a number from {low:,g} to {high:,g}, not {value!r}")
     return float(value)
+
+
+def _refusal(message: str, reason: str) -> ValueError:
+    return ValueError(f"{message}. {reason}" if reason else message)
 
 
 def _plain(value: Any) -> Any:
